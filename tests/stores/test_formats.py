@@ -19,7 +19,7 @@ FIXTURES = Path(__file__).with_name("formats")
 
 
 def restore(stack, version, **changes):
-    for line in (FIXTURES / f"{version}.jsonl").read_text().splitlines():
+    for line in (FIXTURES / str(version) / "sub_agent.jsonl").read_text().splitlines():
         item = {
             name: {"B": base64.b64decode(value["B"])} if "B" in value else value
             for name, value in json.loads(line).items()
