@@ -22,6 +22,7 @@ lint: .venv/ready .tools/sam/ready
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	.tools/sam/bin/cfn-lint template.yaml infra/monitoring.yaml
 
 bench: .venv/ready

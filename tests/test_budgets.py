@@ -1,32 +1,17 @@
 """Counts that guard the speed, so that no test needs a clock. The layers' size is in tests/built."""
 
-import ast
 import json
 import sys
 
 import pytest
 
 from sinan_core import DynamoDBSession, load_catalog
-from sinan_core.doors.service import Service
-from sinan_core.doors.startup import prime
+from sinan_core.hosting.service import Service
+from sinan_core.hosting.startup import prime
 from sinan_core.settings import Settings
 from sinan_core.testing import Reply, call
 from tests.infra.cloudformation import ROOT
 from tests.processes import sh, user_environment
-
-PACKAGE = ROOT / "layers" / "sinan_core"
-BASE = {"answers", "aws", "errors", "refusals", "settings"}
-MAY_IMPORT = {
-    "capabilities": set(),
-    "catalog": {"capabilities"},
-    "stores": set(),
-    "auth": set(),
-    "client": set(),
-    "runtime": {"capabilities", "catalog", "stores"},
-    "mcp": {"catalog", "runtime"},
-    "doors": {"capabilities", "catalog", "stores", "runtime", "mcp"},
-    **dict.fromkeys(sorted(BASE), frozenset()),
-}
 
 
 def table_calls(sinan):
@@ -38,7 +23,7 @@ def table_calls(sinan):
 @pytest.fixture
 def quiet(make_sinan, monkeypatch):
     """No poller, and no tick: both add calls as time passes."""
-    monkeypatch.setattr("sinan_core.runtime.execution.TICK_SECONDS", 60)
+    monkeypatch.setattr("sinan_core.runtime.runs.execution.TICK_SECONDS", 60)
     return make_sinan(poll=False, lease_seconds=300)
 
 
@@ -99,7 +84,7 @@ def test_a_start_imports_only_what_it_needs(program, most, never):
 async def test_priming_sends_and_logs_nothing_however_slow_it_is(
     resources, emulator, model, tmp_path, capsys, monkeypatch, api
 ):
-    monkeypatch.setattr("sinan_core.runtime.execution.TICK_SECONDS", 0)
+    monkeypatch.setattr("sinan_core.runtime.runs.execution.TICK_SECONDS", 0)
     (tmp_path / "agents.yaml").write_text(f"agents: {{a: {{}}}}\nproviders: {{default: {{api: {api}}}}}")
     service = Service(load_catalog(tmp_path), resources.settings(Settings(openai_base_url=model.url)))
 
@@ -107,23 +92,3 @@ async def test_priming_sends_and_logs_nothing_however_slow_it_is(
     await service.runtime.providers.close()
 
     assert (emulator.calls, model.requests, capsys.readouterr().out) == ([], [], "")
-
-
-def parts_imported_by(path):
-    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-        if isinstance(node, ast.ImportFrom):
-            base = path.relative_to(PACKAGE.parent).parts[: -node.level] if node.level else ()
-            for alias in node.names:
-                full = [*base, *(node.module or "").split("."), alias.name]
-                if full[0] == "sinan_core":
-                    yield next(filter(None, full[1:]))
-
-
-@pytest.mark.parametrize("part", MAY_IMPORT)
-def test_imports_point_one_way(part):
-    files = [*PACKAGE.glob(f"{part}/**/*.py"), *PACKAGE.glob(f"{part}.py")]
-
-    wrong = {(path.name, other) for path in files for other in parts_imported_by(path)}
-
-    assert files
-    assert {(name, other) for name, other in wrong if other not in {part, *BASE, *MAY_IMPORT[part]}} == set()

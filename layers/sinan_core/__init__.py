@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ._exports import *  # noqa: F403
+    from sinan_core._exports import *  # noqa: F403
 else:
 
     def __getattr__(name: str) -> Any:

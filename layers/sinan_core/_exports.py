@@ -1,6 +1,6 @@
 """The public names of `sinan_core`."""
 
-from .capabilities import (
+from sinan_core.capabilities import (
     Capability,
     InstructionBuilder,
     ToolErrorRecovery,
@@ -9,7 +9,7 @@ from .capabilities import (
     get_turn_budget,
     set_turn_budget,
 )
-from .catalog import (
+from sinan_core.catalog import (
     AgentCatalog,
     AgentContext,
     AgentDefinition,
@@ -51,16 +51,16 @@ from .catalog import (
     register_parameters,
     register_tool,
 )
-from .doors.chat import cancel, chat, chat_streamed, chat_with_hooks, resume
-from .doors.factory import build_error_handlers, build_run_config, create_agent_from_registry
-from .doors.hooks import StreamingRunHooks
-from .doors.orchestrator import AgentOrchestrator
-from .doors.runner import ApprovalRequired, BaseAgentRunner
-from .errors import RunError, RunErrorKind, classify_run_error, structured_tool_error
-from .refusals import Refusal, SessionBusy, StorageUnavailable
-from .runtime.identity import RunInfo, current_run
-from .runtime.outputs import recover_invalid_final_output
-from .stores.sdk_sessions import AgentSession, DynamoDBSession, SQLiteSessionStore
+from sinan_core.doors.library.chat import cancel, chat, chat_streamed, chat_with_hooks, resume
+from sinan_core.doors.library.factory import build_error_handlers, build_run_config, create_agent_from_registry
+from sinan_core.doors.library.hooks import StreamingRunHooks
+from sinan_core.doors.library.orchestrator import AgentOrchestrator
+from sinan_core.doors.library.runner import ApprovalRequired, BaseAgentRunner
+from sinan_core.doors.library.sessions import AgentSession, DynamoDBSession, SQLiteSessionStore
+from sinan_core.errors import RunError, RunErrorKind, classify_run_error, structured_tool_error
+from sinan_core.refusals import Refusal, SessionBusy, StorageUnavailable
+from sinan_core.runtime.identity import RunInfo, current_run
+from sinan_core.sdk.outputs import recover_invalid_final_output
 
 __all__ = [
     "AgentCatalog",

@@ -11,7 +11,7 @@ import agents
 import httpx2
 import openai
 
-from .refusals import SessionBusy, StorageUnavailable
+from sinan_core.refusals import SessionBusy, StorageUnavailable
 
 
 class RunErrorKind(StrEnum):

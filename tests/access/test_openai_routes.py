@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import openai
 import pytest
 
-from sinan_core.runtime.request import Deadline
+from sinan_core.runtime.runs.request import Deadline
 from sinan_core.testing import HttpError, Reply, Usage, call
 
 HELLO = [{"role": "user", "content": "Hello"}]

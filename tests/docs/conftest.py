@@ -5,7 +5,7 @@ from agents.models import openai_provider
 from openai import DefaultAsyncHttpx2Client
 
 from sinan_core.catalog import isolated_registries
-from sinan_core.doors.tracing import export_traces
+from sinan_core.hosting.tracing import export_traces
 
 
 @pytest.fixture(autouse=True)

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx2
 import pytest
 
-from sinan_core.runtime.request import Deadline
+from sinan_core.runtime.runs.request import Deadline
 from sinan_core.testing import Reply, call
 from tests.runtime.kit import events_in, outline, text_from, usage_of
 
@@ -99,7 +99,7 @@ def test_an_idempotent_tool_is_run_again_with_the_same_key(hurried, catalog_of, 
 
 
 def test_a_run_is_given_up_after_too_many_invocations(make_sinan, catalog_of, monkeypatch):
-    monkeypatch.setattr("sinan_core.runtime.execution.MAX_ATTEMPTS", 2)
+    monkeypatch.setattr("sinan_core.runtime.runs.execution.MAX_ATTEMPTS", 2)
     stack = make_sinan(catalog_of(desk={}), api_timeout=0.2, worker_timeout=0.4)
     stack.model.rule = lambda request: Reply(stall=True)
 

@@ -6,7 +6,7 @@ from agents.tracing import get_trace_provider
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from sinan_core import chat
-from sinan_core.doors.tracing import export_traces
+from sinan_core.hosting.tracing import export_traces
 from sinan_core.local.loopback import LoopbackServer
 from sinan_core.testing import call
 

@@ -1,10 +1,10 @@
 """Behaviour that rides along with a run: budgets, error recovery, tracing and instruction assembly."""
 
-from .base import Capability
-from .error_recovery import ToolErrorRecovery, reported_error
-from .instructions import InstructionBuilder
-from .tracer import ToolTracer
-from .turn_budget import TurnBudget, get_turn_budget, set_turn_budget
+from sinan_core.capabilities.base import Capability
+from sinan_core.capabilities.error_recovery import ToolErrorRecovery, reported_error
+from sinan_core.capabilities.instructions import InstructionBuilder
+from sinan_core.capabilities.tracer import ToolTracer
+from sinan_core.capabilities.turn_budget import TurnBudget, get_turn_budget, set_turn_budget
 
 __all__ = [
     "Capability",

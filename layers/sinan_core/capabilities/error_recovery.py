@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, Protocol, Self
 
-from .base import Capability
+from sinan_core.capabilities.base import Capability
 
 if TYPE_CHECKING:
     from agents import RunContextWrapper, Tool

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from .turn_budget import get_turn_budget
+from sinan_core.capabilities.turn_budget import get_turn_budget
 
 
 class InstructionBuilder:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from .base import Capability
+from sinan_core.capabilities.base import Capability
 
 if TYPE_CHECKING:
     from agents import Agent, RunContextWrapper, Tool

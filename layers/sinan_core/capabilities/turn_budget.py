@@ -9,7 +9,7 @@ from typing import Any
 
 from agents import FunctionTool, RunContextWrapper, Tool
 
-from .base import Capability
+from sinan_core.capabilities.base import Capability
 
 EXTENSION_TOOL = "request_extension"
 _REASON_CHARS = 500

@@ -1,16 +1,19 @@
 """What the agents are: YAML, registries and Python definitions, validated into one `Catalog`."""
 
-from .agent_catalog import AgentCatalog, load_agent_catalog
-from .agent_schema import AgentYamlEntry
-from .catalog import Catalog, registered_catalog
-from .definitions import AgentDefinition, GuardrailCategory, GuardrailDefinition
-from .deployment import Limits, MCPServerConfig, Price, ProviderConfig, RemoteMCPConfig
-from .editor import json_schema
-from .loader import load_catalog
-from .policies import HistoryWindow, ModelRetryConfig, RetryBackoffConfig, ToolOutputTrimConfig, TurnBudgetConfig
-from .problems import CatalogError, Problem
-from .records import AgentContext, ChatResponse, ToolOutput
-from .registration import (
+from sinan_core.catalog.catalog import Catalog, registered_catalog
+from sinan_core.catalog.definitions import AgentDefinition, GuardrailCategory, GuardrailDefinition
+from sinan_core.catalog.deployment import Limits, MCPServerConfig, Price, ProviderConfig, RemoteMCPConfig
+from sinan_core.catalog.loading.loader import load_catalog
+from sinan_core.catalog.policies import (
+    HistoryWindow,
+    ModelRetryConfig,
+    RetryBackoffConfig,
+    ToolOutputTrimConfig,
+    TurnBudgetConfig,
+)
+from sinan_core.catalog.problems import CatalogError, Problem
+from sinan_core.catalog.records import AgentContext, ChatResponse, ToolOutput
+from sinan_core.catalog.registration import (
     get_agent_registry,
     get_capability_registry,
     get_guardrail_registry,
@@ -25,9 +28,18 @@ from .registration import (
     register_parameters,
     register_tool,
 )
-from .registries import AgentRegistry, CapabilityRegistry, GuardrailRegistry, ToolRegistry, isolated_registries
-from .tool_catalog import MCPToolConfig, ToolCatalog, ToolYamlEntry, load_tool_catalog
-from .tool_definition import ToolDefinition
+from sinan_core.catalog.registries import (
+    AgentRegistry,
+    CapabilityRegistry,
+    GuardrailRegistry,
+    ToolRegistry,
+    isolated_registries,
+)
+from sinan_core.catalog.tool_definition import ToolDefinition
+from sinan_core.catalog.yaml.agent_catalog import AgentCatalog, load_agent_catalog
+from sinan_core.catalog.yaml.agent_schema import AgentYamlEntry
+from sinan_core.catalog.yaml.editor import json_schema
+from sinan_core.catalog.yaml.tool_catalog import MCPToolConfig, ToolCatalog, ToolYamlEntry, load_tool_catalog
 
 __all__ = [
     "AgentCatalog",

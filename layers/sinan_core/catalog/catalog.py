@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any
 
-from .definitions import AgentDefinition
-from .deployment import Limits, MCPServerConfig, Price, ProviderConfig, RemoteMCPConfig
-from .registration import MCP_CONTEXT, RUN_CONTEXT
-from .registries import GuardrailRegistry, Registries, ToolRegistry, process_registries
-from .tool_catalog import ToolCatalog
+from sinan_core.catalog.definitions import AgentDefinition
+from sinan_core.catalog.deployment import Limits, MCPServerConfig, Price, ProviderConfig, RemoteMCPConfig
+from sinan_core.catalog.registration import MCP_CONTEXT, RUN_CONTEXT
+from sinan_core.catalog.registries import GuardrailRegistry, Registries, ToolRegistry, process_registries
+from sinan_core.catalog.yaml.tool_catalog import ToolCatalog
 
 
 @dataclass(frozen=True, eq=False)

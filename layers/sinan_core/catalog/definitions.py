@@ -11,8 +11,8 @@ from typing import Any, Self
 
 from agents import InputGuardrail, ModelSettings, OutputGuardrail, Tool, ToolInputGuardrail
 
-from ..capabilities import Capability, TurnBudget
-from .policies import HistoryWindow, ModelRetryConfig, ToolOutputTrimConfig
+from sinan_core.capabilities import Capability, TurnBudget
+from sinan_core.catalog.policies import HistoryWindow, ModelRetryConfig, ToolOutputTrimConfig
 
 DEFAULT_MODEL = "gpt-4o-mini"
 MAX_TOOL_RESULT_CHARS = 60_000

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
 
-from .schema import Amount, Name, Positive, Seconds, Section, ShortOrLong
+from sinan_core.catalog.yaml.section import Amount, Name, Positive, Seconds, Section, ShortOrLong
 
 
 def _url(text: str) -> str:

@@ -8,8 +8,8 @@ from agents import ModelRetryBackoffSettings, ModelRetrySettings, retry_policies
 from agents.extensions import ToolOutputTrimmer
 from pydantic import Field
 
-from ..capabilities import TurnBudget
-from .schema import Amount, Count, Name, Positive, Section
+from sinan_core.capabilities import TurnBudget
+from sinan_core.catalog.yaml.section import Amount, Count, Name, Positive, Section
 
 RetryTrigger = Literal["provider_suggested", "network_error", "retry_after"]
 

@@ -6,11 +6,11 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from ..capabilities import InstructionBuilder
-from .definitions import GUARDRAIL_TYPES, AgentDefinition, GuardrailCategory, GuardrailDefinition
-from .problems import Place
-from .python_files import PACKAGE_PREFIX
-from .registries import (
+from sinan_core.capabilities import InstructionBuilder
+from sinan_core.catalog.definitions import GUARDRAIL_TYPES, AgentDefinition, GuardrailCategory, GuardrailDefinition
+from sinan_core.catalog.loading.python_files import PACKAGE_PREFIX
+from sinan_core.catalog.problems import Place
+from sinan_core.catalog.registries import (
     AgentRegistry,
     CapabilityRegistry,
     GuardrailRegistry,
@@ -19,7 +19,7 @@ from .registries import (
     current_registries,
     process_registries,
 )
-from .tool_definition import ToolDefinition
+from sinan_core.catalog.tool_definition import ToolDefinition
 
 T = TypeVar("T")
 

@@ -7,13 +7,13 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, Generic, TypeVar
 
-from ..capabilities import Capability, ToolErrorRecovery, ToolTracer
-from .definitions import AgentDefinition, GuardrailDefinition, Instructions
-from .policies import TurnBudgetConfig
-from .problems import Place, not_found
-from .schema import Count, Positive, Section
-from .tool_catalog import ToolYamlEntry
-from .tool_definition import ToolDefinition
+from sinan_core.capabilities import Capability, ToolErrorRecovery, ToolTracer
+from sinan_core.catalog.definitions import AgentDefinition, GuardrailDefinition, Instructions
+from sinan_core.catalog.policies import TurnBudgetConfig
+from sinan_core.catalog.problems import Place, not_found
+from sinan_core.catalog.tool_definition import ToolDefinition
+from sinan_core.catalog.yaml.section import Count, Positive, Section
+from sinan_core.catalog.yaml.tool_catalog import ToolYamlEntry
 
 T = TypeVar("T")
 CapabilityFactory = Callable[[dict[str, Any]], Capability]

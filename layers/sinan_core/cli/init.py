@@ -12,16 +12,11 @@ from collections.abc import Iterator
 from importlib import metadata
 from pathlib import Path
 
-_PACKAGE = Path(__file__).resolve().parents[1]
+from sinan_core.local.project import PACKAGE, project_files
+
 _STARTER = "infra/starter/"
 # pyproject.toml puts the same paths into a wheel, under sinan_core/_project.
 _PROJECT_PATHS = ("template.yaml", "samconfig.toml", ".gitignore", "config", "functions", "infra")
-
-
-def project_files() -> Path:
-    """The folder that holds template.yaml, config/, functions/ and infra/: in the wheel, or else the checkout."""
-    packaged = _PACKAGE / "_project"
-    return packaged if packaged.is_dir() else _PACKAGE.parents[1]
 
 
 def run(directory: Path) -> int:
@@ -87,7 +82,7 @@ def _wheel(project: dict[str, bytes]) -> tuple[str, bytes]:
     """Pack the installed package again. No index serves it, so a project carries the wheel that it deploys."""
     distribution = metadata.distribution("sinan-core")
     stem = f"sinan_core-{distribution.version}"
-    files = dict(_read(_PACKAGE.parent, _PACKAGE.name))
+    files = dict(_read(PACKAGE.parent, PACKAGE.name))
     files |= {f"sinan_core/_project/{name}": content for name, content in project.items()}
     for name in ("METADATA", "WHEEL", "entry_points.txt", "licenses/LICENSE"):
         files[f"{stem}.dist-info/{name}"] = (distribution.read_text(name) or "").encode()

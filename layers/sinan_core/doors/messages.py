@@ -6,8 +6,8 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
-from ..refusals import Refusal
-from ..runtime.tool_calls import describe_problems
+from sinan_core.refusals import Refusal
+from sinan_core.runtime.tool_calls import describe_problems
 
 MAX_ID_CHARS = 128
 MAX_NESTING = 32

@@ -20,13 +20,13 @@ from typing import Any
 from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSEvent, SQSRecord
 from pydantic import Field
 
-from ..errors import log_fields
-from ..refusals import Refusal
-from ..runtime.request import Deadline, RunRequest
-from ..stores.head import SessionKey
-from .messages import Id, NewTurn, Strict, parse
-from .service import Service, make_room_for_tools
-from .startup import after_restore, prime, starting_up
+from sinan_core.doors.messages import Id, NewTurn, Strict, parse
+from sinan_core.errors import log_fields
+from sinan_core.hosting.service import Service, make_room_for_tools
+from sinan_core.hosting.startup import after_restore, prime, starting_up
+from sinan_core.refusals import Refusal
+from sinan_core.runtime.runs.request import Deadline, RunRequest
+from sinan_core.stores.head import SessionKey
 
 DEFAULT_CALLER = "queue"
 _LET_GO_AFTER_RECEIVES = 50

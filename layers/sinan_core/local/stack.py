@@ -11,8 +11,8 @@ from starlette.types import ASGIApp
 
 from sinan_core.catalog import Catalog, load_catalog
 from sinan_core.doors.http import create_app
-from sinan_core.doors.service import Service
 from sinan_core.doors.sqs import Worker
+from sinan_core.hosting.service import Service
 from sinan_core.local.emulator import Emulator
 from sinan_core.local.gateway import Gateway, LocalOnly
 from sinan_core.local.model import ModelServer, demo

@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from sinan_core.cli.init import project_files
+from sinan_core.local.project import project_files
 from sinan_core.refusals import SinanError
 
 Lookup = Callable[[str], str]

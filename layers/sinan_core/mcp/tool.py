@@ -32,8 +32,8 @@ from sinan_core.errors import RunErrorKind, classify_run_error, log_fields, safe
 from sinan_core.mcp.context import MCPContextFactory
 from sinan_core.runtime.guardrails import call_user_code
 from sinan_core.runtime.identity import current_run
+from sinan_core.runtime.loop.window import shortened
 from sinan_core.runtime.tool_calls import ToolResult, invoke, screen, tool_context
-from sinan_core.runtime.window import shortened
 
 NEEDS_APPROVAL = "needs an approval that MCP cannot wait for"
 

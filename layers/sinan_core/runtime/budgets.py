@@ -6,11 +6,11 @@ from typing import Any
 
 from agents import Usage
 
-from ..errors import RunError, RunErrorKind
-from ..stores.spending import Spend, spent_today
-from .journal import Entry
-from .state import RunState
-from .summary import total_usage
+from sinan_core.errors import RunError, RunErrorKind
+from sinan_core.runtime.journal.journal import Entry
+from sinan_core.runtime.loop.scope import RunState
+from sinan_core.runtime.runs.run_view import total_usage
+from sinan_core.stores.spending import Spend, spent_today
 
 
 def counts_of(usage: Any) -> dict[str, int]:

@@ -23,8 +23,8 @@ from agents.models import get_default_model_settings
 from agents.tool_context import ToolContext
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
-from ..catalog import AgentDefinition, Catalog
-from .tool_calls import describe_problems
+from sinan_core.catalog import AgentDefinition, Catalog
+from sinan_core.runtime.tool_calls import describe_problems
 
 
 @dataclass

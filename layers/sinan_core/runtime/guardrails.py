@@ -21,7 +21,7 @@ from agents import (
     guardrail_span,
 )
 
-from ..errors import log_fields
+from sinan_core.errors import log_fields
 
 log = logging.getLogger("sinan")
 

@@ -14,11 +14,11 @@ from agents.models import get_default_model
 from agents.models._openai_shared import get_default_openai_client, get_default_openai_key, get_use_responses_by_default
 from openai import AsyncAzureOpenAI, AsyncOpenAI, Timeout
 
-from ..catalog import ProviderConfig
-from ..errors import RunError, RunErrorKind
-from ..settings import Settings
-from ..stores.store import off_loop
-from .json_client import JsonClient
+from sinan_core.catalog import ProviderConfig
+from sinan_core.errors import RunError, RunErrorKind
+from sinan_core.sdk.json_client import JsonClient
+from sinan_core.settings import Settings
+from sinan_core.stores.store import off_loop
 
 DEFAULT = "default"
 
@@ -122,7 +122,7 @@ def required_variable(name: str) -> str:
 
 
 async def read_secret(secret_id: str, settings: Settings) -> str:
-    from .. import aws
+    from sinan_core import aws
 
     try:
         return await off_loop(aws.secret, secret_id, settings.aws_endpoint)

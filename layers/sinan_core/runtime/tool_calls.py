@@ -30,10 +30,10 @@ from openai.types.responses import ResponseFunctionToolCall
 from pydantic import ValidationError
 from pydantic_core import to_json
 
-from ..capabilities import reported_error
-from ..errors import log_fields, message_for_model
-from .guardrails import call_user_code
-from .window import shortened
+from sinan_core.capabilities import reported_error
+from sinan_core.errors import log_fields, message_for_model
+from sinan_core.runtime.guardrails import call_user_code
+from sinan_core.runtime.loop.window import shortened
 
 MAX_RESULT_CHARS = 16_000_000
 

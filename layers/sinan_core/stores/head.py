@@ -9,8 +9,8 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
-from .rows import Rows, digest, dumps, now_ms
-from .table import Row, Write
+from sinan_core.stores.rows import Rows, digest, dumps, now_ms
+from sinan_core.stores.tables.table import Row, Write
 
 HEAD = "~head"
 """Sorts after the turns, so that one query returns the head and the newest history together."""

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any, NamedTuple
 
-from .head import HEAD, Head, SessionKey
-from .rows import LAST, Rows, dumps, expired
-from .table import Row, Write
+from sinan_core.stores.head import HEAD, Head, SessionKey
+from sinan_core.stores.rows import LAST, Rows, dumps, expired
+from sinan_core.stores.tables.table import Row, Write
 
 Item = dict[str, Any]
 

@@ -11,12 +11,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from .head import Head, SessionKey
-from .history import History, Item, Turn, as_lines
-from .record import RunRecord, run_pk, step_key
-from .rows import LAST, Rows, dumps, now_ms
-from .spending import Spend, spend_write
-from .table import ABSENT, Conflict, Write
+from sinan_core.stores.head import Head, SessionKey
+from sinan_core.stores.history import History, Item, Turn, as_lines
+from sinan_core.stores.record import RunRecord, run_pk, step_key
+from sinan_core.stores.rows import LAST, Rows, dumps, now_ms
+from sinan_core.stores.spending import Spend, spend_write
+from sinan_core.stores.tables.table import ABSENT, Conflict, Write
 
 
 class LeaseLost(Exception):

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
-from .head import SessionKey
-from .rows import Payload, digest, dumps, now_ms
-from .table import Row, Write
+from sinan_core.stores.head import SessionKey
+from sinan_core.stores.rows import Payload, digest, dumps, now_ms
+from sinan_core.stores.tables.table import Row, Write
 
 Status = Literal["queued", "in_progress", "requires_action", "completed", "failed", "cancelled", "deleted"]
 

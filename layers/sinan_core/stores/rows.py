@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from ..refusals import StorageUnavailable
-from .table import Conflict, Row, Table, Write
+from sinan_core.refusals import StorageUnavailable
+from sinan_core.stores.tables.table import Conflict, Row, Table, Write
 
 FORMAT = 1
 LAST = "\x7f"

@@ -9,13 +9,13 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from ..refusals import Refusal, SessionBusy
-from .head import Head, SessionKey
-from .history import History
-from .lease import Hold, Lease, Step, read_steps
-from .record import DUE_LISTINGS, RECORD, RunRecord, run_pk
-from .rows import LAST, Rows, dumps, expired, now_ms
-from .table import ABSENT, Conflict, Write
+from sinan_core.refusals import Refusal, SessionBusy
+from sinan_core.stores.head import Head, SessionKey
+from sinan_core.stores.history import History
+from sinan_core.stores.lease import Hold, Lease, Step, read_steps
+from sinan_core.stores.record import DUE_LISTINGS, RECORD, RunRecord, run_pk
+from sinan_core.stores.rows import LAST, Rows, dumps, expired, now_ms
+from sinan_core.stores.tables.table import ABSENT, Conflict, Write
 
 MAX_WAITING = 1000
 

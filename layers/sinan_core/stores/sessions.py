@@ -12,13 +12,13 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from ..refusals import NotFound, Refusal, SessionBusy
-from .head import HEAD, Head, SessionKey, listing_of
-from .history import History, Item, as_lines, turn_key
-from .lease import Hold
-from .record import RECORD, RunRecord, run_pk
-from .rows import LAST, Rows, expired
-from .table import Conflict, Row, Write
+from sinan_core.refusals import NotFound, Refusal, SessionBusy
+from sinan_core.stores.head import HEAD, Head, SessionKey, listing_of
+from sinan_core.stores.history import History, Item, as_lines, turn_key
+from sinan_core.stores.lease import Hold
+from sinan_core.stores.record import RECORD, RunRecord, run_pk
+from sinan_core.stores.rows import LAST, Rows, expired
+from sinan_core.stores.tables.table import Conflict, Row, Write
 
 MAX_ADD_CHARS = 32_000_000
 _PAGE_ITEMS = 5000  # about as many as one read from DynamoDB brings

@@ -6,8 +6,8 @@ import secrets
 import time
 from typing import NamedTuple
 
-from .rows import LAST, Rows, digest
-from .table import Write
+from sinan_core.stores.rows import LAST, Rows, digest
+from sinan_core.stores.tables.table import Write
 
 _DAY = 86_400
 _SHARDS = 16  # one caller's concurrent transactions rarely meet on a row

@@ -6,13 +6,14 @@ import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
-from .history import History
-from .rows import Rows
-from .runs import Runs
-from .sessions import Sessions
-from .table import Table
+from sinan_core.settings import Settings
+from sinan_core.stores.history import History
+from sinan_core.stores.rows import Rows
+from sinan_core.stores.runs import Runs
+from sinan_core.stores.sessions import Sessions
+from sinan_core.stores.tables.table import Table
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -36,3 +37,9 @@ class Store:
         if self.rows.table.blocking:
             return await off_loop(function, *args, **kwargs)
         return function(*args, **kwargs)
+
+
+def dynamodb_store(name: str, settings: Settings, client: Any = None) -> Store:
+    from sinan_core.stores.tables.dynamodb import DynamoDBTable
+
+    return Store(DynamoDBTable(name, settings.aws_endpoint, client), settings.lease_seconds, settings.retention_days)

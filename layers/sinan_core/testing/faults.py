@@ -15,13 +15,13 @@ from unittest.mock import patch
 
 from agents import Model, ModelResponse
 
-from ..client import ApiError, Run
-from ..doors.service import Service
-from ..refusals import StorageUnavailable
-from ..stores.table import Table
+from sinan_core.client import ApiError, Run
+from sinan_core.hosting.service import Service
+from sinan_core.refusals import StorageUnavailable
+from sinan_core.stores.tables.table import Table
 
 if TYPE_CHECKING:
-    from .harness import Sinan
+    from sinan_core.testing.harness import Sinan
 
 FaultKind = Literal["crash_before", "crash_after", "lost_reply", "stall"]
 FAULT_KINDS: tuple[FaultKind, ...] = ("crash_before", "crash_after", "lost_reply", "stall")

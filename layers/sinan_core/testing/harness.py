@@ -20,7 +20,7 @@ from sinan_core.local.stack import Stack
 from sinan_core.settings import Settings
 
 if TYPE_CHECKING:
-    from sinan_core.runtime.pipeline import Runtime
+    from sinan_core.runtime.runs.runtime import Runtime
 
 PATIENCE_SECONDS = 20
 _STACK_OPTIONS = ("name", "poll", "api_timeout", "worker_timeout", "sweep_seconds", "front")

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from starlette.types import ASGIApp
 
-    from ..service import Service
+    from sinan_core.hosting.service import Service
 
 
 def create_app(service: Service) -> ASGIApp:
-    from .app import build  # not before `__main__` has turned the garbage collector off
+    from sinan_core.doors.http.app import build  # not before `__main__` has turned the garbage collector off
 
     return build(service)

@@ -9,10 +9,10 @@ import os  # noqa: E402
 import uvicorn  # noqa: E402
 import uvloop  # noqa: E402
 
-from ..service import Service  # noqa: E402
-from ..startup import prime, starting_up  # noqa: E402
-from . import create_app  # noqa: E402
-from .bodies import RunBody  # noqa: E402
+from sinan_core.doors.http import create_app  # noqa: E402
+from sinan_core.doors.http.bodies import RunBody  # noqa: E402
+from sinan_core.hosting.service import Service  # noqa: E402
+from sinan_core.hosting.startup import prime, starting_up  # noqa: E402
 
 
 async def serve() -> None:

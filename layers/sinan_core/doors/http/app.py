@@ -16,14 +16,15 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Match, Route
 from starlette.types import ASGIApp
 
-from ...refusals import NotFound, Refusal
-from ...runtime.binding import may_use
-from ..service import Service, make_room_for_tools
-from ..startup import after_restore
-from . import completions, runs, sessions
-from .bodies import Agents, Health
-from .exchange import EventStream, Exchange, error_response, gateway_context, route, sse
-from .operations import openapi, operation
+from sinan_core.doors.http import runs, sessions
+from sinan_core.doors.http.bodies import Agents, Health
+from sinan_core.doors.http.chat_completions import routes as chat_completions
+from sinan_core.doors.http.exchange import EventStream, Exchange, error_response, gateway_context, route, sse
+from sinan_core.doors.http.operations import openapi, operation
+from sinan_core.hosting.service import Service, make_room_for_tools
+from sinan_core.hosting.startup import after_restore
+from sinan_core.refusals import NotFound, Refusal
+from sinan_core.runtime.loop.binding import may_use
 
 
 @operation(answer=Agents)
@@ -60,8 +61,8 @@ async def serve_mcp(exchange: Exchange) -> Any:
     server = exchange.service.catalog.mcp_servers.get(name)
     if server is None or not may_use(server, exchange.caller):
         raise NotFound("mcp_server")
-    from ...mcp.builder import catalog_server
-    from ...mcp.http import serve
+    from sinan_core.mcp.builder import catalog_server
+    from sinan_core.mcp.http import serve
 
     service = exchange.service
     return partial(serve, catalog_server(service.catalog, name, service.settings.mcp_write_tools), exchange.caller)
@@ -87,7 +88,7 @@ async def _no_route(request: Request, error: Exception) -> Response:
 _ROUTES = [
     *runs.routes,
     *sessions.routes,
-    *completions.routes,
+    *chat_completions.routes,
     route("GET", "/v1/agents", list_agents),
     route("POST", "/mcp/{server}", serve_mcp),
     route("GET", "/openapi.json", describe_api),

@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, model_validator
 
-from ...errors import RunErrorKind
-from ..messages import Id, NewTurn, Strict
+from sinan_core.doors.messages import Id, NewTurn, Strict
+from sinan_core.errors import RunErrorKind
 
 
 class _Delivery(

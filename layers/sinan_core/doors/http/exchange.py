@@ -18,14 +18,14 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
-from ...errors import log_fields
-from ...refusals import Refusal, StorageUnavailable
-from ...runtime.events import Event
-from ...runtime.pipeline import Runtime
-from ...runtime.request import Deadline
-from ...stores.rows import digest, dumps
-from ..messages import M, parse
-from ..service import Service
+from sinan_core.doors.messages import M, parse
+from sinan_core.errors import log_fields
+from sinan_core.hosting.service import Service
+from sinan_core.refusals import Refusal, StorageUnavailable
+from sinan_core.runtime.journal.feed import Event
+from sinan_core.runtime.runs.request import Deadline
+from sinan_core.runtime.runs.runtime import Runtime
+from sinan_core.stores.rows import digest, dumps
 
 MAX_BODY_BYTES = 2 * 1024 * 1024
 MAX_KEY_CHARS = 255

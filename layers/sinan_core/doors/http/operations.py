@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 from starlette.routing import Route
 
-from .bodies import Error
+from sinan_core.doors.http.bodies import Error
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -8,16 +8,16 @@ from urllib.parse import quote
 
 from starlette.responses import JSONResponse
 
-from ...refusals import Refusal
-from ...runtime import control
-from ...runtime.events import BEFORE_ALL, EventId
-from ...runtime.handles import LiveRun, RunHandle
-from ...runtime.request import Attempt, RunRequest
-from ...runtime.summary import timeline
-from ...stores.record import RunRecord
-from .bodies import ApprovalsBody, Run, RunBody, Steps
-from .exchange import KEY_HEADER, EventStream, Exchange, framed, route
-from .operations import operation
+from sinan_core.doors.http.bodies import ApprovalsBody, Run, RunBody, Steps
+from sinan_core.doors.http.exchange import KEY_HEADER, EventStream, Exchange, framed, route
+from sinan_core.doors.http.operations import operation
+from sinan_core.refusals import Refusal
+from sinan_core.runtime.journal.feed import BEFORE_ALL, EventId
+from sinan_core.runtime.runs import control
+from sinan_core.runtime.runs.handles import LiveRun, RunHandle
+from sinan_core.runtime.runs.request import Attempt, RunRequest
+from sinan_core.runtime.runs.run_view import timeline
+from sinan_core.stores.record import RunRecord
 
 _EVENT_ID = re.compile(r"([0-9]{1,7})\.([0-9]{1,7})\.([0-9]{1,9})")
 

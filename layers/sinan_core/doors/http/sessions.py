@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...refusals import NotFound
-from ...runtime import control
-from ...stores.head import SessionKey
-from .bodies import Session, SessionChange, SessionQuery, Sessions, SessionsQuery
-from .exchange import Exchange, route
-from .operations import operation
+from sinan_core.doors.http.bodies import Session, SessionChange, SessionQuery, Sessions, SessionsQuery
+from sinan_core.doors.http.exchange import Exchange, route
+from sinan_core.doors.http.operations import operation
+from sinan_core.refusals import NotFound
+from sinan_core.runtime.runs import control
+from sinan_core.stores.head import SessionKey
 
 
 @operation(query=SessionsQuery, answer=Sessions)

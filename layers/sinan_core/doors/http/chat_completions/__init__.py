@@ -1,0 +1,1 @@
+"""OpenAI's Chat Completions protocol, in which `model` names an agent."""

@@ -1,0 +1,1 @@
+"""The library: running agents inside the user's own program."""

@@ -1,0 +1,120 @@
+"""Running an agent for its output, with failures raised."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from typing import Any
+
+from agents import Agent, ModelSettings, RunContextWrapper, Session
+
+from sinan_core.capabilities import ToolErrorRecovery, TurnBudget
+from sinan_core.catalog import Catalog, ToolRegistry, get_agent_registry, get_guardrail_registry, get_tool_registry
+from sinan_core.doors.library.call import Call, OnEvent, relay
+from sinan_core.doors.library.factory import create_agent_from_registry
+from sinan_core.errors import RunError, RunErrorKind
+from sinan_core.runtime.journal.feed import Event
+from sinan_core.runtime.loop.binding import declared_settings
+from sinan_core.runtime.runs.request import LiveObjects, PromptBuilder
+
+
+class ApprovalRequired(Exception):
+    """The run is paused. `run` has its `run_id` and `approvals`, for `BaseAgentRunner.resume`."""
+
+    def __init__(self, run: dict[str, Any]) -> None:
+        super().__init__(f"Waiting for approval of {', '.join(approval['tool'] for approval in run['approvals'])}.")
+        self.run = run
+
+
+class BaseAgentRunner:
+    def __init__(self, catalog: Catalog | None = None) -> None:
+        self.catalog = catalog
+        self.agent_registry = get_agent_registry()
+        self.tool_registry: ToolRegistry = catalog.tools if catalog else get_tool_registry()
+        self.guardrail_registry = catalog.guardrails if catalog else get_guardrail_registry()
+        self.last_usage: dict[str, Any] | None = None
+        self.last_reasoning: list[str] = []
+
+    async def execute(
+        self,
+        agent_name: str,
+        context: Any,
+        session: Session | None,
+        streaming: bool = False,
+        on_event: OnEvent | None = None,
+        fallback_on_overflow: bool = False,
+        fallback_prompt_builder: PromptBuilder | None = None,
+        max_turns: int | None = None,
+        input_text: str = "",
+        turn_budget: TurnBudget | None = None,
+        error_recovery: ToolErrorRecovery | None = None,
+        model_override: str | None = None,
+        model_settings_override: ModelSettings | None = None,
+        prompt_cache_key: str | None = None,
+    ) -> Any:
+        """The agent's final output. `turn_budget` and `error_recovery` hold the run's state afterwards."""
+        live = _live(context, turn_budget, error_recovery, model_settings_override, fallback_prompt_builder)
+        call = Call(session, self.catalog, live, streaming)
+        events = call.turn(
+            agent_name,
+            input_text,
+            model=model_override,
+            max_turns=max_turns,
+            prompt_cache_key=prompt_cache_key,
+            fallback_on_overflow=fallback_on_overflow,
+        )
+        return await self._output(call, events, on_event)
+
+    async def resume(
+        self,
+        run_id: str,
+        decisions: Sequence[Mapping[str, Any]],
+        context: Any,
+        session: Session,
+        streaming: bool = False,
+        on_event: OnEvent | None = None,
+        **live_options: Any,
+    ) -> Any:
+        """Carry on after `ApprovalRequired`. Objects are not stored, so pass again those that `execute` was given."""
+        call = Call(session, self.catalog, _live(context, **live_options), streaming)
+        return await self._output(call, call.resume(run_id, decisions), on_event)
+
+    async def run_agent(
+        self, agent_name: str, session: Session | None, context: Any, input_message: str = ""
+    ) -> dict[str, Any]:
+        output = await self.execute(agent_name, context, session, input_text=input_message)
+        return {"output": output, "usage": self.last_usage}
+
+    async def create_agent(
+        self,
+        agent_name: str,
+        context: Any,
+        model_override: str | None = None,
+        model_settings_override: ModelSettings | None = None,
+    ) -> Agent[Any]:
+        """As `create_agent_from_registry`, with the model settings that depend on the context worked out."""
+        agent = create_agent_from_registry(agent_name, model_override, catalog=self.catalog)
+        settings = await declared_settings(agent, agent.definition, RunContextWrapper(context))
+        agent.model_settings = settings.resolve(model_settings_override)
+        return agent
+
+    async def _output(self, call: Call, events: AsyncGenerator[Event, None], on_event: OnEvent | None) -> Any:
+        run = await relay(events, on_event)
+        self.last_usage, self.last_reasoning = run["usage"], run.get("reasoning", [])
+        if call.outcome.error:
+            raise call.outcome.error
+        if run["status"] == "requires_action":
+            raise ApprovalRequired(run)
+        if not run["success"]:  # it had ended before this call
+            raise RunError(RunErrorKind(run["error_kind"]), run["error"])
+        return call.outcome.output
+
+
+def _live(
+    context: Any,
+    turn_budget: TurnBudget | None = None,
+    error_recovery: ToolErrorRecovery | None = None,
+    model_settings_override: ModelSettings | None = None,
+    fallback_prompt_builder: PromptBuilder | None = None,
+) -> LiveObjects:
+    capabilities = [capability for capability in (turn_budget, error_recovery) if capability]
+    return LiveObjects(context, None, capabilities, model_settings_override, fallback_prompt_builder)

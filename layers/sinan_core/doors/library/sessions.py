@@ -1,0 +1,126 @@
+"""The SDK's four-method session protocol, over each kind of table."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from sinan_core.items import without_envelope
+from sinan_core.refusals import StorageUnavailable
+from sinan_core.settings import Settings
+from sinan_core.stores.head import SessionKey
+from sinan_core.stores.lease import Hold, LeaseLost
+from sinan_core.stores.store import Store, dynamodb_store
+from sinan_core.stores.tables.memory import MemoryTable
+
+if TYPE_CHECKING:
+    from agents import SessionSettings
+
+LOCAL_CALLER = "local"
+
+
+class StoredSession:
+    session_settings: SessionSettings | None = None
+
+    def __init__(self, session_id: str, store: Store, caller: str = LOCAL_CALLER) -> None:
+        self.session_id = session_id
+        self.store = store
+        self.key = SessionKey(caller, session_id)
+        self._token: str | None = None
+
+    async def get_items(self, limit: int | None = None) -> list[Any]:
+        if limit is None and self.session_settings:
+            limit = self.session_settings.limit
+        return await self.store.call(self.store.sessions.items, self.key, None if limit and limit < 0 else limit)
+
+    async def add_items(self, items: list[Any]) -> None:
+        await self.store.call(self.store.sessions.add, self.key, items, self._token)
+
+    async def pop_item(self) -> Any:
+        return await self.store.call(self.store.sessions.pop, self.key, self._token)
+
+    async def clear_session(self) -> None:
+        await self.store.call(self.store.sessions.delete, self.key, self._token)
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        """Keep other turns out while you drive the SDK's `Runner` yourself; raises `SessionBusy` if one is running."""
+        hold = await self.store.call(self.store.sessions.hold, self.key)
+        self._token = hold.token
+        renewal = asyncio.create_task(self._renew(hold))
+        try:
+            yield
+        finally:
+            renewal.cancel()
+            self._token = None
+            await self.store.call(self.store.sessions.release, hold)
+
+    async def _renew(self, hold: Hold) -> None:
+        with suppress(LeaseLost):  # the next write reports it
+            while True:
+                await asyncio.sleep(hold.seconds / 6)
+                with suppress(StorageUnavailable):
+                    await self.store.call(hold.keep)
+
+
+class AgentSession(StoredSession):
+    """A conversation in memory."""
+
+    def __init__(self, session_id: str, initial_history: Sequence[Any] | None = None) -> None:
+        super().__init__(session_id, Store(MemoryTable()))
+        self.store.sessions.add(self.key, initial_history or ())
+
+    async def add_items(self, items: list[Any]) -> None:
+        await super().add_items([without_envelope(item) for item in items])
+
+
+class DynamoDBSession(StoredSession):
+    """A conversation in a stack's table, or in any table with the string keys `pk` and `sk`.
+
+    `table_name` defaults to `SINAN_TABLE`; `client` is a boto3 DynamoDB client, if you need your own.
+    """
+
+    def __init__(
+        self, session_id: str, table_name: str | None = None, *, caller: str = LOCAL_CALLER, client: Any = None
+    ) -> None:
+        settings = Settings.from_env()
+        if not (name := table_name or settings.table):
+            raise ValueError("DynamoDBSession needs a table: pass table_name or set SINAN_TABLE.")
+        super().__init__(session_id, _shared_store(name, settings, client), caller)
+
+
+_shared_store = lru_cache(8)(dynamodb_store)  # so that session objects share one history cache
+
+
+class SQLiteSessionStore:
+    """Conversations in an SQLite file. Its methods are synchronous; `session()` gives one to run agents on."""
+
+    def __init__(self, db_path: str | Path = "data/conversations.db") -> None:
+        from sinan_core.stores.tables.sqlite import SQLiteTable
+
+        table = SQLiteTable(db_path)
+        self.close = table.close
+        self._store = Store(table)
+
+    def session(self, session_id: str) -> StoredSession:
+        return StoredSession(session_id, self._store)
+
+    def add_message(self, session_id: str, role: str, content: str) -> None:
+        self._store.sessions.add(self.session(session_id).key, [{"role": role, "content": content}])
+
+    def get_conversation_history(self, session_id: str, limit: int | None = None) -> list[dict[str, Any]]:
+        """Every item, or the newest `limit`, oldest first."""
+        return self._store.sessions.items(self.session(session_id).key, limit)
+
+    def list_sessions(self, limit: int = 100, archived: bool = False) -> list[dict[str, Any]]:
+        return self._store.sessions.listing(LOCAL_CALLER, limit, archived=archived)[0]
+
+    def archive_session(self, session_id: str) -> bool:
+        return self._store.sessions.archive(self.session(session_id).key)
+
+    def clear_session(self, session_id: str) -> bool:
+        return self._store.sessions.delete(self.session(session_id).key)

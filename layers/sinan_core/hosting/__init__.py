@@ -1,0 +1,1 @@
+"""A deployment's wiring: its AWS resources, start-up, logs, metrics and traces."""

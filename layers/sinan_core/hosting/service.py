@@ -1,0 +1,85 @@
+"""The pipeline as a deployment has it: on DynamoDB, with a queue, an event bus, logs and metrics."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import secrets
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from sinan_core import aws
+from sinan_core.catalog import Catalog, load_catalog
+from sinan_core.hosting import telemetry
+from sinan_core.hosting.tracing import export_traces
+from sinan_core.runtime.builder import Builder
+from sinan_core.runtime.providers import Providers
+from sinan_core.runtime.runs.execution import Outcome
+from sinan_core.runtime.runs.runtime import Runtime
+from sinan_core.settings import Settings
+from sinan_core.stores.head import SessionKey
+from sinan_core.stores.record import RunRecord
+from sinan_core.stores.store import dynamodb_store, off_loop
+
+EVENT_SOURCE = "sinan"
+_DETAIL_TYPES = {
+    "completed": "Run Completed",
+    "failed": "Run Failed",
+    "cancelled": "Run Cancelled",
+    "requires_action": "Run Paused",
+}
+_TOOL_THREADS = 64
+
+
+class Service:
+    def __init__(self, catalog: Catalog, settings: Settings) -> None:
+        if not (settings.table and settings.queue_url):
+            raise ValueError("A deployment needs SINAN_TABLE and SINAN_QUEUE_URL.")
+        telemetry.set_up_logging()
+        self._flush_traces = export_traces(settings.tracing)
+        self.catalog = catalog
+        self.settings = settings
+        self.announces = bool(settings.event_bus)
+        store = dynamodb_store(settings.table, settings)
+        self.runtime = Runtime(store, Builder(catalog), Providers(catalog.providers, settings), self)
+
+    @classmethod
+    def from_env(cls) -> Service:
+        settings = Settings.from_env()
+        return cls(load_catalog(settings.config_dir), settings)
+
+    async def call_aws(self, service: str, operation: str, **request: Any) -> Any:
+        return await off_loop(lambda: getattr(aws.client(service, self.settings.aws_endpoint), operation)(**request))
+
+    async def send(self, queue_url: str, body: str, group: str, **request: Any) -> None:
+        if queue_url.endswith(".fifo"):
+            request |= {"MessageGroupId": group, "MessageDeduplicationId": secrets.token_hex(16)}
+        await self.call_aws("sqs", "send_message", QueueUrl=queue_url, MessageBody=body, **request)
+
+    async def wake(self, session: SessionKey) -> None:
+        body = json.dumps({"wake": session.session_id, "caller": session.caller})
+        await self.send(self.settings.queue_url, body, session.digest)
+
+    async def announce(self, record: RunRecord, run: dict[str, Any]) -> None:
+        shown = ("run_id", "session_id", "agent", "status", "usage", "error_kind", "expires_at")
+        detail = {"caller": record.caller, **{name: run[name] for name in shown if name in run}}
+        if "approvals" in run:
+            detail["approvals"] = [{k: v for k, v in ask.items() if k != "arguments"} for ask in run["approvals"]]
+        entry = {
+            "EventBusName": self.settings.event_bus,
+            "Source": EVENT_SOURCE,
+            "DetailType": _DETAIL_TYPES[record.status],
+            "Detail": json.dumps(detail),
+        }
+        if (await self.call_aws("events", "put_events", Entries=[entry])).get("FailedEntryCount"):
+            raise RuntimeError("EventBridge did not take the event.")
+
+    async def report(self, outcome: Outcome) -> None:
+        telemetry.report(outcome)
+        if self._flush_traces:  # the process may be frozen as soon as the response ends
+            await off_loop(self._flush_traces)
+
+
+async def make_room_for_tools() -> None:
+    """The loop's default pool has a few threads per core, and synchronous tools mostly wait."""
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_TOOL_THREADS, "sinan-tool"))

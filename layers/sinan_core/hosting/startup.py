@@ -1,0 +1,81 @@
+"""Doing at initialisation what would otherwise slow the first request."""
+
+from __future__ import annotations
+
+import gc
+import logging
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import anyio
+from pydantic import BaseModel
+
+from sinan_core import aws
+from sinan_core.catalog import ProviderConfig
+from sinan_core.errors import log_fields
+from sinan_core.hosting.service import Service
+from sinan_core.hosting.warmup import NAME, rehearse
+from sinan_core.stores.head import SessionKey
+from sinan_core.stores.tables.table import Write
+
+log = logging.getLogger("sinan")
+
+
+@contextmanager
+def starting_up() -> Iterator[None]:
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+async def prime(service: Service, *models: type[BaseModel], plain: bool) -> None:
+    """Sends nothing and stores nothing. `plain` says that this function also asks models without streaming."""
+    catalog, runtime = service.catalog, service.runtime
+    for model in models:
+        model.model_rebuild()
+    used = {agent.provider for agent in catalog.agents.values()}
+    await _prime_aws(service)
+    with _optional():
+        for api in {catalog.providers.get(name, ProviderConfig()).api for name in used}:
+            for stream in (True, False) if plain else (True,):
+                await rehearse(runtime.builder, api, stream=stream)
+    await runtime.providers.open()
+    for name in used:
+        with _optional():
+            runtime.providers.client(name)
+    for name in catalog.agents:
+        with _optional():
+            runtime.builder.agent(name)
+    await anyio.sleep(0)  # loads the backend that the first connection would
+
+
+async def after_restore(service: Service) -> None:
+    """Every environment restored from one snapshot would otherwise share its random numbers and credentials."""
+    random.seed()
+    aws.reset()
+    await _prime_aws(service)
+
+
+async def _prime_aws(service: Service) -> None:
+    store, key = service.runtime.store, SessionKey(NAME, NAME)
+    put = Write("put", key.pk, NAME, {"data": b""})
+    with _optional(), aws.canned(service.settings.aws_endpoint):
+        for writes in ([put], [put, key.update({"run": NAME}, run=None)]):
+            await store.call(store.rows.write, *writes)
+        await store.call(store.sessions.items, key)
+        await service.wake(key)
+        await service.call_aws("events", "put_events", Entries=[{}])
+        aws.secret(NAME, service.settings.aws_endpoint)
+
+
+@contextmanager
+def _optional() -> Iterator[None]:
+    """What cannot be primed fails the runs that need it, and not the whole function."""
+    try:
+        yield
+    except Exception as error:
+        log.warning("Something could not be primed", extra=log_fields(error))

@@ -1,0 +1,91 @@
+"""Logs and metrics. Neither holds anything that a user, a model or a tool said."""
+
+from __future__ import annotations
+
+import json
+import logging
+import sys
+from functools import cache
+
+from aws_lambda_powertools import Logger
+from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
+
+from sinan_core.runtime.budgets import flat_usage
+from sinan_core.runtime.journal.journal import of_kind
+from sinan_core.runtime.runs.execution import Outcome
+from sinan_core.runtime.runs.runtime import executing
+
+NAMESPACE = "Sinan"
+_USAGE_METRICS = {
+    "InputTokens": "input_tokens",
+    "OutputTokens": "output_tokens",
+    "CachedTokens": "cached_tokens",
+    "ReasoningTokens": "reasoning_tokens",
+    "ModelRequests": "requests",
+}
+
+log = logging.getLogger("sinan")
+
+
+class _StandardOutput(logging.Handler):
+    """Follows `sys.stdout`, which the command line and test runners replace."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        try:
+            _write_line(self.format(record))
+        except Exception:
+            self.handleError(record)
+
+
+@cache
+def set_up_logging() -> None:
+    """Have Powertools write the `sinan` logger's records as JSON, each with the id of its run."""
+
+    def add_run_id(record: logging.LogRecord) -> bool:
+        record.__dict__.setdefault("run_id", executing.get())
+        return True
+
+    Logger(service=log.name, logger_handler=_StandardOutput())
+    log.addFilter(add_run_id)
+    log.propagate = False
+
+
+def report(outcome: Outcome) -> None:
+    record, run, entries = outcome.record, outcome.run, outcome.entries
+    fields = {"run_id": record.run_id, "agent": record.agent, "status": run["status"], "attempt": record.attempts}
+    unknown = len(run.get("unknown_outcomes", ())) or None
+    log.info("A run stopped", extra={**fields, "error_kind": run.get("error_kind"), "unknown_outcomes": unknown})
+    if not record.ended:
+        return
+    usage = flat_usage(run["usage"])
+    results = [entries.get(f"result:{place}", {}) for place, _ in of_kind(entries, "call")]
+    counts = {
+        "Runs": 1,
+        **{metric: usage[name] for metric, name in _USAGE_METRICS.items()},
+        "ToolCalls": len(results),
+        "ToolErrors": sum(result.get("failed", True) for result in results),
+    }
+    times = {"Duration": record.busy_ms}
+    if first_token := entries.get("first_token"):
+        times["TimeToFirstToken"] = first_token["ms"]
+    _emit({"agent": record.agent}, counts, times, {"run_id": record.run_id})
+    if record.status == "failed":
+        _emit({"error_kind": run["error_kind"]}, {"Errors": 1}, {}, {"run_id": record.run_id, "agent": record.agent})
+
+
+def _emit(dimensions: dict[str, str], counts: dict[str, int], times: dict[str, int], metadata: dict[str, str]) -> None:
+    metrics = EphemeralMetrics(namespace=NAMESPACE, service="")  # a service would become a second dimension
+    for name, value in dimensions.items():
+        metrics.add_dimension(name, value)
+    for name, value in metadata.items():
+        metrics.add_metadata(name, value)
+    for unit, values in ((MetricUnit.Count, counts), (MetricUnit.Milliseconds, times)):
+        for name, amount in values.items():
+            metrics.add_metric(name, unit, amount)
+    _write_line(json.dumps(metrics.serialize_metric_set(), separators=(",", ":")))
+
+
+def _write_line(text: str) -> None:
+    """One write: `flush_metrics` prints the newline separately, so that a log line could land inside its record."""
+    sys.stdout.write(text + "\n")
+    sys.stdout.flush()
