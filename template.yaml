@@ -275,12 +275,16 @@ Resources:
       BillingMode: PAY_PER_REQUEST
       AttributeDefinitions:
         [{AttributeName: pk, AttributeType: S}, {AttributeName: sk, AttributeType: S},
-         {AttributeName: ipk, AttributeType: S}, {AttributeName: isk, AttributeType: S}]
+         {AttributeName: ipk, AttributeType: S}, {AttributeName: isk, AttributeType: S},
+         {AttributeName: opk, AttributeType: S}, {AttributeName: osk, AttributeType: S}]
       KeySchema: [{AttributeName: pk, KeyType: HASH}, {AttributeName: sk, KeyType: RANGE}]
       GlobalSecondaryIndexes:
         - IndexName: listing
           KeySchema: [{AttributeName: ipk, KeyType: HASH}, {AttributeName: isk, KeyType: RANGE}]
           Projection: {ProjectionType: INCLUDE, NonKeyAttributes: [label]}
+        - IndexName: owned
+          KeySchema: [{AttributeName: opk, KeyType: HASH}, {AttributeName: osk, KeyType: RANGE}]
+          Projection: {ProjectionType: KEYS_ONLY}
       TimeToLiveSpecification: {AttributeName: expires, Enabled: true}
       SSESpecification: {SSEEnabled: true}
       PointInTimeRecoverySpecification: {PointInTimeRecoveryEnabled: true}
@@ -314,7 +318,7 @@ Resources:
         Version: "2012-10-17"
         Statement:
           - {Effect: Allow, Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:DeleteItem], Resource: !GetAtt Table.Arn}
-          - {Effect: Allow, Action: dynamodb:Query, Resource: !Sub "${Table.Arn}/index/listing"}
+          - {Effect: Allow, Action: dynamodb:Query, Resource: !Sub "${Table.Arn}/index/*"}
           # Tools run under this policy, and must not be able to read or make API keys.
           - {Effect: Deny, Action: "dynamodb:*", Resource: !GetAtt Table.Arn, Condition: {"ForAnyValue:StringLike": {"dynamodb:LeadingKeys": ["key#*"]}}}
           - {Effect: Allow, Action: sqs:SendMessage, Resource: !GetAtt JobQueue.Arn}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from benchmarks.tables import number, table
 from benchmarks.timings import BATCH, Figures
 from sinan_core.local.template import Template
-from sinan_core.stores.record import DUE_LISTINGS
+from sinan_core.stores.record import OPEN_LISTINGS
 
 KINDS = {"instant": "Instant model, HTTP", "streamed": "Realistic, streamed", "queued": "Realistic, queued"}
 RATES = (10, 100, 1000)
@@ -93,7 +93,7 @@ def _bill(used: Used, *, queued: bool) -> dict[str, tuple[float, float]]:
 
 def _quotas(used: Used) -> list[Quota]:
     throttle = int(_setting("Parameters", "RequestsPerSecond", "Default"))
-    shards, ask = len(DUE_LISTINGS), "Request an increase"
+    shards, ask = len(OPEN_LISTINGS), "Request an increase"
     return [
         Quota("The stack's own throttle", throttle, 1, "Raise `RequestsPerSecond` and `RequestBurst`"),
         Quota("Lambda concurrent executions", 1000, _billed_seconds(used), ask),

@@ -92,7 +92,7 @@ def _used(meter: Meter, process: Process, work: Callable[[], Spent], turns: int)
         "sqs": sum(call.service == "sqs" for call in calls),
         "log_bytes": process.log.stat().st_size - logged,
         "listing_units": sum(units for kind, units in by_partition if kind == "sessions"),
-        "due_units": sum(units for kind, units in by_partition if kind == "due"),
+        "due_units": sum(units for kind, units in by_partition if kind == "open"),
     }
     return {unit: amount / turns for unit, amount in used.items()}
 

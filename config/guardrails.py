@@ -27,8 +27,9 @@ async def blocks_card_numbers(ctx: object, agent: object, message: object) -> Gu
     return find_card_number(message)
 
 
-# An agent with an output guardrail sends its answer only once the whole of it has passed.
-@register_guardrail(description="Stops an answer that holds a card number")
+# A match spans at most 31 characters, so the answer can stream that far behind what has been checked.
+# Without `holdback`, it would be sent only once the whole of it had passed.
+@register_guardrail(description="Stops an answer that holds a card number", holdback=32)
 @output_guardrail
 async def hides_card_numbers(ctx: object, agent: object, answer: object) -> GuardrailFunctionOutput:
     return find_card_number(answer)

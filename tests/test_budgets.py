@@ -23,7 +23,7 @@ def table_calls(sinan):
 @pytest.fixture
 def quiet(make_sinan, monkeypatch):
     """No poller, and no tick: both add calls as time passes."""
-    monkeypatch.setattr("sinan_core.runtime.runs.execution.TICK_SECONDS", 60)
+    monkeypatch.setattr("sinan_core.runtime.runs.watch.TICK_SECONDS", 60)
     return make_sinan(poll=False, lease_seconds=300)
 
 
@@ -84,7 +84,7 @@ def test_a_start_imports_only_what_it_needs(program, most, never):
 async def test_priming_sends_and_logs_nothing_however_slow_it_is(
     resources, emulator, model, tmp_path, capsys, monkeypatch, api
 ):
-    monkeypatch.setattr("sinan_core.runtime.runs.execution.TICK_SECONDS", 0)
+    monkeypatch.setattr("sinan_core.runtime.runs.watch.TICK_SECONDS", 0)
     (tmp_path / "agents.yaml").write_text(f"agents: {{a: {{}}}}\nproviders: {{default: {{api: {api}}}}}")
     service = Service(load_catalog(tmp_path), resources.settings(Settings(openai_base_url=model.url)))
 

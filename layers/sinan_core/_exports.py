@@ -55,12 +55,22 @@ from sinan_core.doors.library.chat import cancel, chat, chat_streamed, chat_with
 from sinan_core.doors.library.factory import build_error_handlers, build_run_config, create_agent_from_registry
 from sinan_core.doors.library.hooks import StreamingRunHooks
 from sinan_core.doors.library.orchestrator import AgentOrchestrator
-from sinan_core.doors.library.runner import ApprovalRequired, BaseAgentRunner
+from sinan_core.doors.library.runner import BaseAgentRunner
 from sinan_core.doors.library.sessions import AgentSession, DynamoDBSession, SQLiteSessionStore
-from sinan_core.errors import RunError, RunErrorKind, classify_run_error, structured_tool_error
-from sinan_core.refusals import Refusal, SessionBusy, StorageUnavailable
+from sinan_core.errors import (
+    ApprovalRequired,
+    Refusal,
+    RunError,
+    RunErrorKind,
+    SessionBusy,
+    SinanError,
+    StorageUnavailable,
+    ToolError,
+)
 from sinan_core.runtime.identity import RunInfo, current_run
+from sinan_core.sdk.failures import classify_run_error
 from sinan_core.sdk.outputs import recover_invalid_final_output
+from sinan_core.sdk.tool_errors import structured_tool_error
 
 __all__ = [
     "AgentCatalog",
@@ -93,10 +103,12 @@ __all__ = [
     "RunInfo",
     "SQLiteSessionStore",
     "SessionBusy",
+    "SinanError",
     "StorageUnavailable",
     "StreamingRunHooks",
     "ToolCatalog",
     "ToolDefinition",
+    "ToolError",
     "ToolErrorRecovery",
     "ToolOutput",
     "ToolOutputTrimConfig",

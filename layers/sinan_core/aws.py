@@ -14,7 +14,6 @@ from botocore.awsrequest import AWSResponse
 from botocore.config import Config
 
 SERVICES = ("dynamodb", "sqs", "events", "secretsmanager")
-SECRET_CACHE_SECONDS = 300
 
 _CONFIG = Config(
     connect_timeout=2,
@@ -36,11 +35,6 @@ def client(service: str, endpoint: str | None = None) -> Any:
         return _clients[service, endpoint]
 
 
-def secret(secret_id: str, endpoint: str | None = None) -> str:
-    """The secret's text, cached for five minutes so that a rotation is picked up without a deployment."""
-    return str(_secrets(endpoint).get(secret_id, max_age=SECRET_CACHE_SECONDS)).strip()
-
-
 @contextmanager
 def canned(endpoint: str | None) -> Iterator[None]:
     """Answer every call of the shared clients with an empty success, just before it would be sent."""
@@ -58,15 +52,7 @@ def canned(endpoint: str | None) -> Iterator[None]:
 
 
 def reset() -> None:
-    """Forget clients, credentials and secrets, none of which survive a SnapStart restore."""
+    """Forget clients and credentials, neither of which survives a SnapStart restore."""
     with _lock:
         _clients.clear()
         _session.cache_clear()
-        _secrets.cache_clear()
-
-
-@cache
-def _secrets(endpoint: str | None) -> Any:
-    from aws_lambda_powertools.utilities.parameters import SecretsProvider
-
-    return SecretsProvider(boto3_client=client("secretsmanager", endpoint))

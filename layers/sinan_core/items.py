@@ -1,46 +1,92 @@
-"""The text of conversation items, and the JSON that a model may have buried in it."""
+"""Conversation items, in the form of OpenAI's Responses API: messages, reasoning, tool calls and their results."""
 
 from __future__ import annotations
 
 import json
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
+
+from sinan_core.plain_json import dumps, embedded_json, loads_strictly
+from sinan_core.text import shortened
+
+Item = dict[str, Any]
+ToolOutput = str | list[Item]
+"""A tool's result: text, or content parts if it returned images or files."""
 
 ENVELOPE = "response"
 """The key under which the SDK has a model return any output type that is not an object of its own."""
 
-_OPENING = re.compile(r"[{\[]")
-_MAX_CANDIDATES = 100
+WITHHELD = "(withheld)"
+"""Stands where text was that a guardrail did not pass."""
+
+BULKY_CHARS = 1500
+"""An item longer than this is worth abridging."""
+_ABRIDGED_CHARS = 500
 
 
 def text_of(item: Mapping[str, Any]) -> str:
+    """A message's text, without any refusal or attachment."""
     content = item.get("content") or ""
-    return content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
+    return content if isinstance(content, str) else "".join(part.get("text") or "" for part in content)
 
 
-def with_text(message: Mapping[str, Any], text: str) -> dict[str, Any]:
+def with_text(message: Mapping[str, Any], text: str) -> Item:
     plain = isinstance(message.get("content"), str)
     return {**message, "content": text if plain else [{"type": "output_text", "text": text, "annotations": []}]}
 
 
-def embedded_json(text: str) -> Iterator[Any]:
-    """The outermost JSON objects and arrays in a text, whatever prose or fences surround them."""
-    decoder, position = json.JSONDecoder(), 0
-    for _ in range(_MAX_CANDIDATES):
-        if not (opening := _OPENING.search(text, position)):
-            return
-        try:
-            value, position = decoder.raw_decode(text, opening.start())
-        except json.JSONDecodeError as error:
-            position = max(error.pos, opening.end())
-        except (RecursionError, ValueError):
-            return
-        else:
-            yield value
+def user_message(text: str) -> list[Item]:
+    """Nothing for an empty text: the run then answers the history as it stands."""
+    return [{"role": "user", "content": text}] if text else []
 
 
-def without_envelope(item: Any) -> Any:
+def calls_in(output: Iterable[Item]) -> list[Item]:
+    """The calls in a model response that this side must answer."""
+    return [item for item in output if "call_id" in item and item["type"].endswith("_call")]
+
+
+def thoughts_in(output: Iterable[Item]) -> list[str]:
+    """The summaries of the model's reasoning."""
+    return [part["text"] for item in output if item["type"] == "reasoning" for part in item.get("summary") or ()]
+
+
+def arguments_of(call: Item) -> Any:
+    """A function call's arguments as data, or as the model wrote them if they are not plain JSON."""
+    try:
+        return loads_strictly(call["arguments"] or "{}")
+    except ValueError:
+        return call["arguments"]
+
+
+def output_as_text(output: ToolOutput) -> str:
+    """A result's text, with a word in brackets for each image or file."""
+    if isinstance(output, str):
+        return output
+    return "\n".join(part["text"] if "text" in part else f"[{part['type'].removeprefix('input_')}]" for part in output)
+
+
+def without_media(item: Item) -> Item:
+    """The message or result with a note in place of each image or file. Any other item is returned as it is."""
+    key = "output" if item.get("type") == "function_call_output" else "content"
+    parts = item.get(key)
+    if item.get("role") == "assistant" or not isinstance(parts, list) or all("text" in part for part in parts):
+        return item
+    return {**item, key: f"{output_as_text(parts)}\n[The images and files named above are left out here.]"}
+
+
+def abridged(item: Item) -> Item:
+    """The item without its bulk: all the words of a message, and the start of a call's arguments or result."""
+    item, kind = without_media(item), item.get("type", "message")
+    if kind == "function_call_output":
+        return {**item, "output": shortened(output_as_text(item["output"]), _ABRIDGED_CHARS)}
+    if kind == "function_call":
+        return {**item, "arguments": dumps({"abridged": shortened(item["arguments"], _ABRIDGED_CHARS)})}
+    if kind in ("message", "reasoning") or "call_id" in item:  # a call and its result are valid only as a pair
+        return item
+    return {"role": "assistant", "content": f"[A {kind} is left out here.]"}
+
+
+def without_envelope(item: Item) -> Item:
     """An assistant's structured answer as the answer itself; any other item unchanged."""
     if item.get("role") != "assistant":
         return item

@@ -14,8 +14,8 @@ from starlette.applications import Starlette
 
 from sinan_core import get_tool_registry, load_agent_catalog, load_tool_catalog, register_tool
 from sinan_core.catalog import isolated_registries
+from sinan_core.errors import SinanError
 from sinan_core.mcp import MCPContextFactory, MCPServerBuilder, MCPServerConfig, build_mcp_server
-from sinan_core.refusals import SinanError
 
 PING = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
 ACCEPT = {"Accept": "application/json, text/event-stream"}

@@ -1,13 +1,12 @@
 """The stock openai client against the local stack."""
 
 import threading
-from types import SimpleNamespace
 
 import openai
 import pytest
 
-from sinan_core.runtime.runs.request import Deadline
 from sinan_core.testing import HttpError, Reply, Usage, call
+from tests.runtime.kit import NEARLY_UP, SHORT_INVOCATIONS, UP
 
 HELLO = [{"role": "user", "content": "Hello"}]
 
@@ -163,10 +162,8 @@ def test_a_run_that_gives_no_answer_is_not_retried(client, sinan, ledger, stream
 
 @both_ways
 def test_a_run_that_outlives_the_invocation_is_not_retried(make_sinan, ledger, stream):
-    sinan = make_sinan(api_timeout=0.1, poll=False)
-    sinan.model.rule = lambda request: (
-        "Done." if request.tool_results else Reply(calls=[call("charge", amount=5)], delay=0.07)
-    )
+    sinan = make_sinan(**SHORT_INVOCATIONS, poll=False)
+    sinan.model.script(call("charge", amount=5), lambda request: sinan.clock.skip(UP) or Reply(stall=True), "Done.")
     with openai.OpenAI(base_url=f"{sinan.url}/v1", api_key="local") as client, pytest.raises(openai.APIError) as raised:
         ask(client, stream=stream)
     sinan.stack.poller.start()
@@ -175,11 +172,11 @@ def test_a_run_that_outlives_the_invocation_is_not_retried(make_sinan, ledger, s
 
 
 @both_ways
-def test_a_run_that_moves_to_the_worker_is_followed_while_there_is_time(client, sinan, ledger, monkeypatch, stream):
-    no_more_steps = SimpleNamespace(at=lambda killed_at: Deadline(last_start=0))
-    monkeypatch.setattr("sinan_core.doors.http.exchange.Deadline", no_more_steps)
-    sinan.model.script(call("charge", amount=5), "All done.")
-    assert (ask(client, stream=stream), ledger()) == ("All done.", ["charge 5"])
+def test_a_run_that_moves_to_the_worker_is_followed_while_there_is_time(make_sinan, ledger, stream):
+    sinan = make_sinan(**SHORT_INVOCATIONS)
+    sinan.model.script(lambda request: sinan.clock.skip(NEARLY_UP) or call("charge", amount=5), "All done.")
+    with openai.OpenAI(base_url=f"{sinan.url}/v1", api_key="local") as client:
+        assert (ask(client, stream=stream), ledger()) == ("All done.", ["charge 5"])
     assert any(each.source == "worker" for each in sinan.aws_calls)
 
 

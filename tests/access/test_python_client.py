@@ -10,6 +10,7 @@ from botocore.credentials import Credentials
 
 from sinan_core.client import ApiError, Client, ClientError, Decision, Unreachable
 from sinan_core.testing import Reply, call
+from tests.runtime.kit import NEARLY_UP, SHORT_INVOCATIONS
 
 
 @pytest.fixture(autouse=True)
@@ -93,9 +94,10 @@ def test_a_stream_that_keeps_breaking_ends_in_an_error(client, sinan, proxy):
 
 
 def test_hand_overs_are_followed_to_the_end(make_sinan, ledger):
-    sinan = make_sinan(api_timeout=0.1)
-    slow = Reply(calls=[call("charge", amount=5)], delay=0.07)
-    sinan.model.rule = lambda request: "Done." if request.tool_results else slow
+    sinan = make_sinan(**SHORT_INVOCATIONS)
+    sinan.model.rule = lambda request: (
+        "Done." if request.tool_results else sinan.clock.skip(NEARLY_UP) or call("charge", amount=5)
+    )
     with Client(sinan.url) as client:
         stream = client.stream("clerk", "Charge me")
         names = [event.name for event in stream]

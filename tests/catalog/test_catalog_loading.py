@@ -88,6 +88,7 @@ def test_yaml_alone_reaches_every_feature(load):
             max_tool_result_chars: 900
             parallel_input_guardrails: true
             callers: [key:app]
+            internal: true
             tokens_per_run: 1000
             as_tool_parameters: Request
             as_tool_max_turns: 6
@@ -120,6 +121,7 @@ def test_yaml_alone_reaches_every_feature(load):
             FileSearchTool(["vs_1"]),
         ],
         "remote_mcp_servers": ["crm"],
+        "internal": True,
         "invalid_output_recovery": False,
         "model_settings": ModelSettings(reasoning={"effort": "low"}),
         "model_retry": ModelRetryConfig(),

@@ -62,7 +62,7 @@ def _permissions(service, operation, request):
     elif service == "dynamodb":
         table = _resource(request["TableName"]) + (f"/index/{request['IndexName']}" if "IndexName" in request else "")
         row = request.get("Key") or request.get("Item")
-        key = row["pk"] if row else request["ExpressionAttributeValues"][":ipk" if "IndexName" in request else ":pk"]
+        key = row["pk"] if row else request["ExpressionAttributeValues"][":pk"]
         yield f"dynamodb:{operation}", table, (key["S"].partition("#")[0] + "#",)
     elif service == "sqs":
         yield f"sqs:{operation.removesuffix('Batch')}", _resource(request["QueueUrl"]), ()

@@ -176,7 +176,7 @@ def test_secrets_and_events_are_served(emulator, resources):
     resources.client("secretsmanager").create_secret(Name=resources.table, SecretString="key")
     entry = {"Source": "sinan", "DetailType": "Run Completed", "Detail": "{}", "EventBusName": resources.event_bus}
     assert resources.client("events").put_events(Entries=[entry])["FailedEntryCount"] == 0
-    assert aws.secret(resources.table, emulator.url) == "key"
+    assert resources.client("secretsmanager").get_secret_value(SecretId=resources.table)["SecretString"] == "key"
 
 
 def test_a_web_page_cannot_call_it(emulator):

@@ -9,7 +9,9 @@ from tests.runtime import kit
 @pytest.fixture(autouse=True)
 def effects():
     kit.EFFECTS.clear()
-    return kit.EFFECTS
+    kit.RELEASED.clear()
+    yield kit.EFFECTS
+    kit.RELEASED.set()
 
 
 @pytest.fixture
@@ -26,4 +28,4 @@ def catalog_of(tmp_path):
 @pytest.fixture
 def desk(make_sinan, catalog_of):
     """A stack with one agent that has every tool."""
-    return make_sinan(catalog_of(desk={"tools": ["lookup", "charge", "refund", "slow", "dump", "whoami"]}))
+    return make_sinan(catalog_of(desk={"tools": ["lookup", "charge", "refund", "hang", "dump", "whoami"]}))

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import threading
 import time
 from dataclasses import dataclass
 from typing import Literal
@@ -22,6 +23,12 @@ import sinan_core as sinan
 
 EFFECTS = []
 """What tools and hooks have done in this test."""
+RELEASED = threading.Event()
+"""The tool `hang` returns once this is set."""
+
+SHORT_INVOCATIONS = {"api_timeout": 200, "worker_timeout": 200, "lease_seconds": 3600}
+"""Options for a stack in which skipping `NEARLY_UP` seconds lets no step start, and skipping `UP` cuts one off."""
+NEARLY_UP, UP = 150, 195
 
 
 @dataclass
@@ -91,10 +98,10 @@ def register():
         return f"refunded {order}"
 
     @tool
-    def slow(seconds: float) -> str:
-        effect("slow", sinan.current_run().idempotency_key)
-        time.sleep(seconds)
-        return "slept"
+    def hang() -> str:
+        effect("hang", sinan.current_run().idempotency_key)
+        RELEASED.wait(60)
+        return "released"
 
     @tool
     async def dump(size: int) -> str:
@@ -201,6 +208,15 @@ def usage_of(requests):
         "input_tokens_details": {"cached_tokens": 0},
         "output_tokens_details": {"reasoning_tokens": 0},
     }
+
+
+def assert_usage(usage, reported, cut_off=0):
+    """`reported` calls were counted by the model, and `cut_off` more by estimate."""
+    if not cut_off:
+        assert usage == usage_of(reported)
+    else:
+        assert (usage["requests"], usage["estimated"]) == (reported + cut_off, True)
+        assert usage["total_tokens"] > usage_of(reported)["total_tokens"]
 
 
 def until(condition, seconds=20):

@@ -3,9 +3,13 @@
 from collections import Counter
 
 from sinan_core.testing import Reply, call
-from tests.runtime.kit import events_in, outline, text_from, usage_of
+from tests.runtime.kit import assert_usage, events_in, outline, text_from
 
-AGENTS = {"desk": {"tools": ["lookup", "charge", "expert"]}, "expert": {"tools": ["refund"]}}
+AGENTS = {
+    "desk": {"tools": ["lookup", "charge", "expert"]},
+    # Without retries, a sub-agent whose model fails reports that to its parent as a tool error.
+    "expert": {"tools": ["refund"], "model_retry": {"backoff": {"initial_delay": 0}}},
+}
 
 
 def rule(request):
@@ -20,7 +24,8 @@ def rule(request):
 def check(http, run_id, order, effects):
     """What must hold however the run got to its end."""
     view = http.get(f"/v1/runs/{run_id}").json()
-    assert (view["status"], view["response"], view["usage"]) == ("completed", "All done.", usage_of(5))
+    assert (view["status"], view["response"]) == ("completed", "All done.")
+    assert_usage(view["usage"], 5, cut_off=view["usage"]["requests"] - 5)  # a call that a fault met may be billed too
     counts = Counter(name for name, subject in effects if subject == order)
     unknown = {outcome["tool"] for outcome in view.get("unknown_outcomes", ())}
     assert counts["lookup"] >= 1

@@ -76,12 +76,12 @@ def test_named_approvers_decide_and_see_only_the_call(make_sinan, catalog_of, ef
 
 
 def test_an_undecided_approval_expires_and_frees_the_session(make_sinan, catalog_of, effects):
-    stack = make_sinan(
-        catalog_of(top={"limits": {"approval_hours": 0.00005}}, desk={"tools": ["refund"]}), sweep_seconds=0.1
-    )
+    stack = make_sinan(catalog_of(top={"limits": {"approval_hours": 2}}, desk={"tools": ["refund"]}))
     stack.model.script(REFUND, "hello")
     run = stack.run("desk", "a", session_id="s")
 
+    stack.clock.skip(2 * 3600 + 1)
+    stack.stack.poller.sweep()
     until(lambda: "Run Failed" in dict(stack.published))
     assert (stack.get(run.run_id).error_kind, decide(stack, run).status_code) == ("approval_expired", 409)
     assert (stack.run("desk", "b", session_id="s").response, effects) == ("hello", [])

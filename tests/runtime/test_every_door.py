@@ -9,7 +9,7 @@ import pytest
 
 import sinan_core as sinan
 from sinan_core.testing import HttpError, Reply, Usage, call
-from tests.runtime.kit import events_in, outline, usage_of
+from tests.runtime.kit import assert_usage, events_in, outline
 
 OVERFLOW = HttpError(400, "context_length_exceeded")
 CONTEXT = {"name": "Ada"}
@@ -28,6 +28,8 @@ class Case:
     effects: list = field(default_factory=list)
     billed: int | None = None
     """Responses paid for, if not one for each in the script."""
+    cut_off: int = 0
+    """Calls that are counted by estimate, besides."""
     check: object = lambda requests: True
     history: list | None = None
 
@@ -172,7 +174,10 @@ CASES = {
         billed=1,
     ),
     "timeout": Case(
-        {"model_timeout": 0.3, "model_retry": {"backoff": {"initial_delay": 0}}}, [Reply(stall=True), "done"], billed=1
+        {"model_timeout": 0.3, "model_retry": {"backoff": {"initial_delay": 0}}},
+        [Reply(stall=True), "done"],
+        billed=1,
+        cut_off=1,
     ),
     "refusal": Case({}, [Reply(refusal="No.")], error_kind="model_refusal", history=[]),
     "max turns": Case(
@@ -296,7 +301,7 @@ def test_through_a_door(case, door, catalog_of, make_sinan, model, effects):
     response = dataclasses.asdict(run["response"]) if dataclasses.is_dataclass(run["response"]) else run["response"]
     assert (run.get("error_kind"), response) == (case.error_kind, None if case.error_kind else case.response)
     assert (run["success"], run["tools_called"], effects) == (not case.error_kind, case.tools_called, case.effects)
-    assert run["usage"] == usage_of(case.billed or len(case.script))
+    assert_usage(run["usage"], case.billed or len(case.script), case.cut_off)
     assert (len(model.requests), model.problems) == (len(case.script), [])
     assert case.check(model.requests)
     assert outline(history) == case.history or case.history is None
@@ -316,5 +321,5 @@ async def test_as_a_sub_agent(case, catalog_of, model, effects):
     else:
         assert (result if isinstance(case.response, str) else json.loads(result)) == case.response
     assert (run["response"], effects) == ("relayed", case.effects)
-    assert run["usage"] == usage_of((case.billed or len(case.script)) + 2)
+    assert_usage(run["usage"], (case.billed or len(case.script)) + 2, case.cut_off)
     assert case.check(model.requests[1:-1])

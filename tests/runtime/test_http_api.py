@@ -5,14 +5,16 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
 import pytest
+from pydantic import TypeAdapter
 from starlette.testclient import TestClient
 
 from sinan_core import RunErrorKind
-from sinan_core.doors.http import bodies, create_app
+from sinan_core.doors.http import create_app
 from sinan_core.local.emulator import AwsError
 from sinan_core.testing import HttpError, Reply, Usage, call
+from sinan_core.types.runs import Run
 from tests.infra.cloudformation import watched_metrics
-from tests.runtime.kit import events_in, outline, stored_text, text_from, until, usage_of
+from tests.runtime.kit import assert_usage, events_in, outline, stored_text, text_from, until
 
 RUNS = "/v1/agents/desk/runs"
 
@@ -38,7 +40,7 @@ def test_a_stream_has_the_contracts_events_and_can_be_read_again_from_any_of_the
         ),
     ]
     run = events[-1][2]
-    bodies.Run.model_validate_json(json.dumps(run))
+    assert TypeAdapter(Run).validate_json(json.dumps(run)).to_dict() == run
     assert (run["response"], run["reasoning"], text_from(events)) == (
         "a\n\ndata: b\u2028",
         ["hm"],
@@ -105,7 +107,8 @@ def test_a_providers_failure_is_one_request_and_keeps_what_really_ran(make_sinan
 
     _, name, run = events_in(stack.http.post(RUNS, json={"message": "hi", "session_id": "s", "stream": True}))[-1]
 
-    assert (name, run["error_kind"], run["usage"], len(stack.model.requests)) == ("error", kind, usage_of(1), 2)
+    assert (name, run["error_kind"], len(stack.model.requests)) == ("error", kind, 2)
+    assert_usage(run["usage"], 1, cut_off=isinstance(reply, Reply))
     assert outline(stack.history("s")) == ["user: hi", "call: charge", "result: charged 1"]
 
 

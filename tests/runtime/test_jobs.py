@@ -125,7 +125,7 @@ def test_jobs_wait_in_the_table_behind_a_running_turn(manual):
 
 
 def test_an_accepted_job_survives_the_loss_of_its_message(make_sinan, catalog_of):
-    stack = make_sinan(catalog_of(desk={}), lease_seconds=0.3)
+    stack = make_sinan(catalog_of(desk={}))
     stack.model.script("done")
 
     def lose(call, proceed):
@@ -134,7 +134,10 @@ def test_an_accepted_job_survives_the_loss_of_its_message(make_sinan, catalog_of
         return proceed()
 
     with stack.emulator.intercept(lose):
-        assert stack.wait(stack.submit("desk", "hi").run_id).response == "done"
+        run = stack.submit("desk", "hi")
+        stack.clock.skip(stack.stack.settings.lease_seconds + 1)
+        stack.stack.poller.sweep()
+        assert stack.wait(run.run_id).response == "done"
 
 
 def test_200_turns_over_20_sessions_by_both_doors_stay_whole_and_in_order(make_sinan, catalog_of):
@@ -158,7 +161,7 @@ def test_200_turns_over_20_sessions_by_both_doors_stay_whole_and_in_order(make_s
 
 
 def test_a_running_batch_is_hidden_for_one_lease_at_a_time(make_sinan, catalog_of):
-    stack, rest = make_sinan(catalog_of(desk={}), lease_seconds=3), threading.Event()
+    stack, rest = make_sinan(catalog_of(desk={}), lease_seconds=300), threading.Event()
     stack.model.script(Reply("done", gate=rest))
     run_id = stack.send({"agent": "desk", "message": "hi", "caller": "local"})
 
@@ -166,7 +169,10 @@ def test_a_running_batch_is_hidden_for_one_lease_at_a_time(make_sinan, catalog_o
         changes = [made for made in stack.aws_calls if made.operation == "ChangeMessageVisibilityBatch"]
         return [entry["VisibilityTimeout"] for made in changes for entry in made.params["Entries"]]
 
-    until(lambda: len(hidings()) >= 2)
+    stack.model.wait_for_requests(1)
+    until(hidings)
+    stack.clock.skip(100)
+    until(lambda: len(hidings()) == 2)
     rest.set()
 
-    assert (stack.wait(run_id).response, set(hidings()), len(stack.model.requests)) == ("done", {3}, 1)
+    assert (stack.wait(run_id).response, set(hidings()), len(stack.model.requests)) == ("done", {300}, 1)

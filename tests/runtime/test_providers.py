@@ -2,7 +2,7 @@
 
 import pytest
 
-from sinan_core import AgentSession, aws, chat, chat_streamed
+from sinan_core import AgentSession, chat, chat_streamed
 from sinan_core.testing import Reply, call
 from tests.runtime.kit import usage_of
 
@@ -69,15 +69,15 @@ async def test_a_chat_completions_stream_that_is_cut_off_is_no_answer(hosted, mo
     assert (events[-1]["data"]["error_kind"], await session.get_items()) == ("provider_error", [])
 
 
-def test_the_model_key_comes_from_secrets_manager_and_follows_a_rotation(make_sinan, catalog_of, monkeypatch):
+def test_the_model_key_comes_from_secrets_manager_and_follows_a_rotation(make_sinan, catalog_of):
     stack = make_sinan(catalog_of(desk={}), model_secret="rotating")
     secrets, stack.model.rule = stack.stack.resources.client("secretsmanager"), lambda request: "ok"
     assert stack.run("desk", "hi").error_kind == "provider_auth"
-    monkeypatch.setattr(aws, "SECRET_CACHE_SECONDS", 0)
 
     secrets.create_secret(Name="rotating", SecretString="first\r\n")
     stack.run("desk", "hi")
     secrets.put_secret_value(SecretId="rotating", SecretString="second")
+    stack.clock.skip(300)
     stack.run("desk", "hi")
 
     assert [request.headers["authorization"] for request in stack.model.requests] == ["Bearer first", "Bearer second"]

@@ -1,25 +1,27 @@
-"""What earlier releases stored still opens. A fixture is never rewritten: a new format gets a new file.
-
-Each holds a DynamoDB table with a finished turn in the session `done`, and in `open` a run that has charged a card and
-waits inside a sub-agent for an approval, with a job queued behind it.
-"""
+"""What each format's release stored still opens. `formats/record.py` wrote the fixtures, which are never rewritten."""
 
 import base64
 import json
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from sinan_core import SQLiteSessionStore, chat, load_catalog, resume
+from sinan_core.auth.keys import ApiKeys
 from sinan_core.client import ApiError
 from sinan_core.stores.rows import FORMAT
+from sinan_core.testing import SkippingClock
 from tests.runtime import kit, ordeal
-from tests.runtime.kit import events_in, text_from
+from tests.runtime.kit import events_in, outline, stored_text, text_from
+from tests.stores.formats.record import CATALOG, rule
 
 FIXTURES = Path(__file__).with_name("formats")
 
 
-def restore(stack, version, **changes):
-    for line in (FIXTURES / str(version) / "sub_agent.jsonl").read_text().splitlines():
+def restore(stack, path, **changes):
+    for line in path.read_text().splitlines():
         item = {
             name: {"B": base64.b64decode(value["B"])} if "B" in value else value
             for name, value in json.loads(line).items()
@@ -27,19 +29,121 @@ def restore(stack, version, **changes):
         stack.stack.resources.client("dynamodb").put_item(TableName=stack.stack.resources.table, Item=item | changes)
 
 
+@pytest.fixture(params=range(1, FORMAT + 1), ids="format {}".format)
+def folder(request):
+    return FIXTURES / str(request.param)
+
+
 @pytest.fixture
-def stack(make_sinan, tmp_path):
-    stack = make_sinan(kit.write_catalog(tmp_path / "config", ordeal.AGENTS))
-    stack.model.rule = ordeal.rule
+def facts(folder):
+    return json.loads((folder / "facts.json").read_text())
+
+
+@pytest.fixture
+def new_effects(tmp_path, monkeypatch):
+    """Reads what tools have done since the fixture was written."""
+    path = tmp_path / "effects"
+    path.touch()
+    monkeypatch.setenv("EFFECTS_FILE", str(path))
+    return lambda: path.read_text().splitlines()
+
+
+@pytest.fixture
+def stack(make_sinan, folder, facts, new_effects):
+    """The stored table, twenty minutes later, with nothing yet at work on it."""
+    stack = make_sinan(CATALOG, poll=False, clock=SkippingClock(facts["time"] + 1200))
+    stack.model.rule = rule
+    restore(stack, folder / "table.jsonl")
     return stack
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
-def test_stored_runs_and_sessions_open_and_go_on(stack, version):
-    kit.EFFECTS.clear()
-    restore(stack, version)
+def test_sessions_runs_keys_and_spending_are_as_they_were(stack, facts, new_effects):
+    assert {"done", "handed off", "surrogate"} <= {session.session_id for session in stack.sessions()}
+    assert [session.session_id for session in stack.sessions(archived=True)] == ["archived"]
+    assert outline(stack.history("done")) == [
+        *("user: charge 司南", "call: charge", "result: did charge 司南", "assistant: charge 司南"),
+        *("user: keyed", "assistant: charge 司南 / keyed"),
+    ]
+    assert [(turn.agent, turn.status, turn.message, turn.response) for turn in stack.turns("done")] == [
+        ("desk", "completed", "charge 司南", "charge 司南"),
+        ("desk", "completed", "keyed", "charge 司南 / keyed"),
+    ]
+    first, events = stack.get("first"), events_in(stack.http.get("/v1/runs/first/events"))
+    assert (first.tools_called, first.usage, text_from(events)) == (["charge"], kit.usage_of(2), "charge 司南")
+    assert len(stack.http.get("/v1/runs/first/steps").json()["steps"]) == 3
+    assert stack.run("desk", "keyed", session_id="done", idempotency_key="once").response == "charge 司南 / keyed"
+    assert ApiKeys(stack.stack.resources.table, stack.emulator.url).caller(facts["api_key"]) == "key:shop"
+    assert stack.as_caller("spender").run("desk", "more").error_kind == "budget_exceeded"
+    assert (stack.model.requests, new_effects()) == ([], [])
 
-    assert [session.session_id for session in stack.sessions()] == ["done"]
+
+def test_conversations_go_on_where_they_were(stack):
+    assert stack.run("desk", "more", session_id="done").response == "charge 司南 / keyed / more"
+    assert stack.run("desk", "more", session_id="handed off").agent == "billing"
+    assert stack.run("desk", "more", session_id="surrogate").response == "hello / more"
+    assert outline(stack.history("surrogate"))[1] == "assistant: half an emoji \ufffd"
+    assert stack.cancel("infinite").stopped
+    assert stack.run("desk", "more", session_id="infinite").success
+
+
+def test_paused_runs_are_approved_and_queued_ones_follow(stack, new_effects):
+    assert [(turn.run_id, turn.status) for turn in stack.turns("open")] == [
+        ("paused", "requires_action"),
+        ("behind", "queued"),
+    ]
+    stack.stack.poller.start()
+    assert stack.approve("paused").tools_called == ["charge", "refund"]
+    with pytest.raises(ApiError, match="403"):
+        stack.approve("for boss")
+    stack.as_caller("boss").approve("for boss")
+    assert stack.approve("half decided").success
+
+    assert stack.wait("behind").response == "charge+refund paused / next"
+    assert "Too late" in outline(stack.history("decisions"))[3]
+    assert new_effects() == ["refund paused", "wire boss", "refund yes"]
+
+
+def test_half_done_runs_finish_with_no_effect_repeated(stack, new_effects):
+    stack.stack.poller.sweep()
+    stack.stack.poller.start()
+
+    recorded, unknown = stack.wait("recorded"), stack.wait("unknown")
+    assert (recorded.success, outline(stack.history("recorded"))[2]) == (True, "result: did charge recorded")
+    assert (unknown.success, [outcome["tool"] for outcome in unknown.unknown_outcomes]) == (True, ["charge"])
+    assert new_effects() == []
+
+
+def test_what_was_deleted_stays_so_and_the_rest_can_be_deleted(stack):
+    stack.send({"agent": "desk", "message": "private", "run_id": "erased", "session_id": "deleted", "caller": "local"})
+    stack.stack.poller.poll()
+    for session in ("done", "open", "approver", "unknown"):
+        stack.delete_session(session)
+
+    left = stored_text(stack.stack)
+    assert [word for word in ("private", "司南", "keyed", "refund paused", "wire boss") if word in left] == []
+    assert stack.model.requests == []
+
+
+async def test_an_sqlite_file_opens_and_its_paused_run_goes_on(folder, facts, model, new_effects, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "chats.db")) as connection:
+        connection.executescript((folder / "chats.sql").read_text("utf-8"))
+    store, catalog, model.rule = SQLiteSessionStore(tmp_path / "chats.db"), load_catalog(CATALOG), rule
+
+    assert store.get_conversation_history("notes") == [{"role": "user", "content": "kept 司南"}]
+    assert [session["session_id"] for session in store.list_sessions(archived=True)] == ["notes"]
+    await resume(facts["run_id"], [{"id": facts["approval"], "approve": True}], store.session("s"), catalog=catalog)
+    run = await chat("more", "desk", store.session("s"), catalog=catalog)
+    store.close()
+
+    assert (run["response"], new_effects()) == ("charge 1 / charge+refund 2 / more", ["refund 2"])
+
+
+def test_a_run_that_format_1_paused_inside_a_sub_agent_goes_on(make_sinan, tmp_path):
+    stack = make_sinan(kit.write_catalog(tmp_path / "config", ordeal.AGENTS))
+    stack.model.rule = ordeal.rule
+    kit.EFFECTS.clear()
+    restore(stack, FIXTURES / "1" / "sub_agent.jsonl")
+
     ordeal.check(
         stack.http, "finished", "order 1 司南", [(tool, "order 1 司南") for tool in ("lookup", "charge", "refund")]
     )
@@ -50,8 +154,17 @@ def test_stored_runs_and_sessions_open_and_go_on(stack, version):
     assert ("charge", "order 2") not in kit.EFFECTS
 
 
-def test_a_later_format_is_refused_and_not_misread(stack):
-    restore(stack, FORMAT, v={"N": str(FORMAT + 1)})
+def test_a_later_format_is_refused_and_left_as_it_is(make_sinan):
+    stack = make_sinan(CATALOG, poll=False)
+    restore(stack, FIXTURES / str(FORMAT) / "table.jsonl", v={"N": str(FORMAT + 1)})
+    before = stored_text(stack.stack)
 
-    with pytest.raises(ApiError, match="503"):
-        stack.history("done")
+    answers = [
+        stack.http.get("/v1/sessions/done"),
+        stack.http.post("/v1/agents/desk/runs", json={"message": "more", "session_id": "done"}),
+        stack.http.post("/v1/agents/desk/runs", json={"message": "more", "session_id": "done", "background": True}),
+        stack.http.post("/v1/runs/paused/cancel"),
+        stack.http.delete("/v1/sessions/done"),
+    ]
+
+    assert ([answer.status_code for answer in answers], stored_text(stack.stack)) == ([503] * 5, before)

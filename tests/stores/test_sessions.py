@@ -1,7 +1,6 @@
 import asyncio
 import base64
 import random
-import time
 
 import pytest
 from agents import Agent, RunConfig, Runner, Session, SessionSettings, SQLiteSession
@@ -35,7 +34,7 @@ def noise(size, seed=0):
 @pytest.mark.parametrize("seed", range(3))
 async def test_agrees_with_the_sdks_session(session, seed):
     rng, reference = random.Random(seed), SQLiteSession("s")
-    texts = ["", "a\nb", "司南 🧭", "\u2028", "\ud800", '"\\', "x" * 900]
+    texts = ["", "a\nb", "司南 🧭", "\u2028", '"\\', "x" * 900]
     for step in range(50):
         items = [{**said(rng.choice(texts)), "n": step + 0.5, "none": None} for _ in range(rng.randrange(4))]
         method, args = rng.choices(
@@ -123,17 +122,21 @@ async def test_no_id_can_pose_as_another_callers(dynamodb):
     assert await dynamodb("c", caller="a#b").get_items() == []
 
 
-async def test_turns_go_when_their_retention_ends(dynamodb, monkeypatch):
-    monkeypatch.setenv("SINAN_RETENTION_DAYS", "1")
-    session, now = dynamodb(), time.time()
-    clock = type("Clock", (), {"time": lambda: now})
-    monkeypatch.setattr("sinan_core.stores.rows.time", clock)
-    await session.add_items([said("old")])
-    now += 50_000
-    await session.add_items([said("new")])
-    now += 50_000
+async def test_half_a_character_is_read_back_as_a_replacement(session):
+    await session.add_items([said("a\ud800")])
 
-    assert await session.get_items() == [said("new")]
+    assert await session.get_items() == [said("a\ufffd")]
+
+
+def test_turns_go_when_their_retention_ends(make_sinan):
+    stack = make_sinan(retention_days=1)
+    stack.model.rule = lambda request: "+".join(request.user_texts)
+    answers = []
+    for text in "abc":
+        answers.append(stack.run("billing", text, session_id="s").response)
+        stack.clock.skip(50_000)
+
+    assert (answers, stack.history("s")[0]) == (["a", "a+b", "b+c"], said("c"))
 
 
 async def test_memory_session_stores_the_answer_and_not_its_envelope():

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from sinan_core import aws
-from sinan_core.refusals import SinanError
+from sinan_core.errors import SinanError
 
 PREFIX = "sinan_"
 _KEY = re.compile(rf"{PREFIX}(?P<id>[0-9a-f]{{16}})_[0-9a-f]{{64}}")

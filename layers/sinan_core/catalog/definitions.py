@@ -9,10 +9,11 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Self
 
-from agents import InputGuardrail, ModelSettings, OutputGuardrail, Tool, ToolInputGuardrail
+from agents import Agent, InputGuardrail, ModelSettings, OutputGuardrail, Tool, ToolInputGuardrail
 
 from sinan_core.capabilities import Capability, TurnBudget
 from sinan_core.catalog.policies import HistoryWindow, ModelRetryConfig, ToolOutputTrimConfig
+from sinan_core.sdk.nested_runs import name_of
 
 DEFAULT_MODEL = "gpt-4o-mini"
 MAX_TOOL_RESULT_CHARS = 60_000
@@ -58,6 +59,9 @@ class AgentDefinition:
     tokens_per_run: int | None = None
     max_tool_result_chars: int = MAX_TOOL_RESULT_CHARS
     history_window: HistoryWindow = field(default_factory=HistoryWindow.model_construct)
+    internal: bool = False
+    sdk_agent: Agent[Any] | None = field(default=None, repr=False)
+    """Set by `register_agent` for one of the SDK's own agents, which says for itself what it has and does."""
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         self = super().__new__(cls)
@@ -77,6 +81,17 @@ class AgentDefinition:
                 raise ValueError(f"{key} of agent {self.name!r} must be finite and greater than 0, not {value!r}")
         if not all(isinstance(capability, Capability) for capability in self.capabilities):
             raise TypeError(f"capabilities of agent {self.name!r} must be instances of Capability")
+
+    @classmethod
+    def of(cls, agent: Agent[Any]) -> AgentDefinition:
+        return cls(agent.name, agent.handoff_description or "", model=name_of(agent.model), sdk_agent=agent)
+
+    def admits(self, caller: str) -> bool:
+        """Whether a run of this caller may reach the agent at all."""
+        return self.callers is None or caller in self.callers
+
+    def can_be_addressed_by(self, caller: str) -> bool:
+        return not self.internal and self.admits(caller)
 
     def given(self) -> dict[str, Any]:
         """The fields that the author set to something other than None."""
@@ -123,11 +138,19 @@ class GuardrailDefinition:
     description: str
     category: GuardrailCategory
     function: Any
+    holdback: int | None = None
+    """For an output guardrail that can judge a growing text: the most characters that one match can span."""
+    tool_data: bool = True
+    """Whether an output guardrail also judges the arguments and results of tools before a caller sees them."""
 
     def __post_init__(self) -> None:
         if self.category not in GUARDRAIL_TYPES:
             raise ValueError(f"category of guardrail {self.name!r} must be one of {', '.join(GuardrailCategory)}")
         category = GuardrailCategory(self.category)
+        if category is not GuardrailCategory.OUTPUT and (self.holdback is not None or not self.tool_data):
+            raise ValueError(f"guardrail {self.name!r} is no output guardrail, so it takes no holdback or tool_data")
+        if self.holdback is not None and (type(self.holdback) is not int or self.holdback < 1):
+            raise ValueError(f"holdback of guardrail {self.name!r} must be a number of characters, at least 1")
         sdk_type = GUARDRAIL_TYPES[category]
         if isinstance(self.function, sdk_type):
             function = dataclasses.replace(self.function, name=self.name)

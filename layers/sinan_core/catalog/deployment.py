@@ -117,6 +117,9 @@ class MCPServerKeys(Section):
 
     restrictions = frozenset({"callers"})
 
+    def admits(self, caller: str) -> bool:
+        return self.callers is None or caller in self.callers
+
 
 class MCPServerConfig(MCPServerKeys):
     """An MCP server of this catalog, with its groups expanded and its conditions applied."""

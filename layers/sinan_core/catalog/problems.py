@@ -7,6 +7,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from sinan_core.errors import SinanError
+
 _SUGGESTED_PROBLEMS = 100  # Each suggestion scans every valid name.
 _LISTED_CHOICES = 12
 
@@ -34,7 +36,7 @@ class Problem:
         return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
-class CatalogError(ValueError):
+class CatalogError(SinanError, ValueError):
     """A catalog did not load. `str()` lists each of `problems` on a line."""
 
     def __init__(self, problems: Iterable[Problem]) -> None:

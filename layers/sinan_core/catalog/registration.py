@@ -6,6 +6,8 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
+from agents import Agent
+
 from sinan_core.capabilities import InstructionBuilder
 from sinan_core.catalog.definitions import GUARDRAIL_TYPES, AgentDefinition, GuardrailCategory, GuardrailDefinition
 from sinan_core.catalog.loading.python_files import PACKAGE_PREFIX
@@ -22,6 +24,7 @@ from sinan_core.catalog.registries import (
 from sinan_core.catalog.tool_definition import ToolDefinition
 
 T = TypeVar("T")
+A = TypeVar("A", bound=AgentDefinition | Agent[Any])
 
 RUN_CONTEXT, MCP_CONTEXT = "register_context", "register_mcp_context"
 
@@ -42,8 +45,9 @@ def get_capability_registry() -> CapabilityRegistry:
     return current_registries().capabilities
 
 
-def register_agent(agent: AgentDefinition) -> AgentDefinition:
-    _register("agents", agent.name, agent)
+def register_agent(agent: A) -> A:
+    """Register a definition, or one of the SDK's own agents."""
+    _register("agents", agent.name, AgentDefinition.of(agent) if isinstance(agent, Agent) else agent)
     return agent
 
 
@@ -68,12 +72,23 @@ def register_tool(
     return _decorator("tools", name, define)
 
 
-def register_guardrail(name: Any = None, description: str = "", category: GuardrailCategory | str | None = None) -> Any:
-    """Decorate an SDK guardrail, whose type gives the category, or a plain function with a `category`."""
+def register_guardrail(
+    name: Any = None,
+    description: str = "",
+    category: GuardrailCategory | str | None = None,
+    *,
+    holdback: int | None = None,
+    tool_data: bool = True,
+) -> Any:
+    """Decorate an SDK guardrail, whose type gives the category, or a plain function with a `category`.
+
+    An output guardrail with a `holdback` lets the answer stream, that many characters behind what it has judged.
+    With `tool_data=False` it judges only what the agent says, and not its tools' arguments and results.
+    """
 
     def define(name: str, function: Any) -> GuardrailDefinition:
         own = next((key for key, sdk_type in GUARDRAIL_TYPES.items() if isinstance(function, sdk_type)), None)
-        definition = GuardrailDefinition(name, description, category or own, function)  # type: ignore[arg-type]
+        definition = GuardrailDefinition(name, description, category or own, function, holdback, tool_data)  # type: ignore[arg-type]
         if own:
             function.name = name
         return definition

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sinan_core.cli.terminal import GREEN, YELLOW, say
-from sinan_core.refusals import SinanError
+from sinan_core.errors import SinanError
 
 if TYPE_CHECKING:
     from sinan_core.catalog import Catalog

@@ -16,7 +16,7 @@ from urllib.parse import quote, urlsplit
 from sinan_core.cli.check import load
 from sinan_core.cli.dev_output import Output
 from sinan_core.cli.terminal import GREEN, RED, YELLOW, say
-from sinan_core.refusals import SinanError
+from sinan_core.errors import SinanError
 
 if TYPE_CHECKING:
     from sinan_core.local.stack import Stack

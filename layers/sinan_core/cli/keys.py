@@ -8,7 +8,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from sinan_core.auth.keys import ApiKeys
 from sinan_core.cli.terminal import say
-from sinan_core.refusals import SinanError
+from sinan_core.errors import SinanError
 
 
 def create_command(table: str, name: str) -> None:

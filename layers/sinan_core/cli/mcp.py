@@ -7,8 +7,8 @@ from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 
 from sinan_core.cli.check import load
+from sinan_core.errors import SinanError
 from sinan_core.mcp.builder import catalog_server
-from sinan_core.refusals import SinanError
 
 
 def run(server: str, config: Path, write_tools: bool) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sinan_core.cli.terminal import RED, say
-from sinan_core.refusals import SinanError
+from sinan_core.errors import SinanError
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -14,7 +14,7 @@ from sinan_core.cli.terminal import GREEN, RED, YELLOW, say
 from sinan_core.client import Client, Run
 from sinan_core.client.connection import Call
 from sinan_core.client.signing import is_local
-from sinan_core.refusals import SinanError
+from sinan_core.errors import SinanError
 
 _MESSAGE = "Say hello in one short sentence."
 _JOB_SECONDS = 120

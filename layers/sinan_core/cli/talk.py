@@ -12,7 +12,7 @@ from sinan_core.cli.check import load
 from sinan_core.cli.display import Display
 from sinan_core.cli.terminal import DIM, RED, YELLOW, say
 from sinan_core.client import ApiError, Client, ClientError, Run, Stream
-from sinan_core.refusals import SinanError
+from sinan_core.errors import SinanError
 from sinan_core.settings import Settings
 
 _EXIT_STATUS = {"completed": 0, "requires_action": 3}

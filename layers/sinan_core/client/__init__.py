@@ -2,8 +2,10 @@
 
 from sinan_core.client.api import Client
 from sinan_core.client.errors import ApiError, ClientError, Unreachable
-from sinan_core.client.models import Agent, Approval, Decision, Event, Run, Session
-from sinan_core.client.stream import Stream
+from sinan_core.client.stream import Event, Stream
+from sinan_core.errors import SinanError
+from sinan_core.types.runs import Approval, Decision, Run
+from sinan_core.types.sessions import Agent, Session, Turn
 
 __all__ = [
     "Agent",
@@ -15,6 +17,8 @@ __all__ = [
     "Event",
     "Run",
     "Session",
+    "SinanError",
     "Stream",
+    "Turn",
     "Unreachable",
 ]

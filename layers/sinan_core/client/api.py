@@ -4,16 +4,16 @@ import math
 import time
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import asdict
 from typing import Any, Self, TypedDict, Unpack
 
 from sinan_core.client.connection import Call, Connection
-from sinan_core.client.models import Agent, Decision, Run, Session
 from sinan_core.client.signing import Token
 from sinan_core.client.stream import Stream
+from sinan_core.types.runs import Decision, Run
+from sinan_core.types.sessions import Agent, Session, Turn
 
 
-class Turn(TypedDict, total=False):
+class RunOptions(TypedDict, total=False):
     """Options of a new run. Give your own `idempotency_key` to make a call safe to repeat from another process."""
 
     session_id: str | None
@@ -58,17 +58,17 @@ class Client:
     def close(self) -> None:
         self.connection.http.close()
 
-    def run(self, agent: str, message: str, **turn: Unpack[Turn]) -> Run:
+    def run(self, agent: str, message: str, **options: Unpack[RunOptions]) -> Run:
         """Run one turn until it ends or pauses for approval."""
-        return self._finish(_start(agent, message, turn))
+        return self._finish(_start(agent, message, options))
 
-    def stream(self, agent: str, message: str, **turn: Unpack[Turn]) -> Stream:
+    def stream(self, agent: str, message: str, **options: Unpack[RunOptions]) -> Stream:
         """Start one turn and follow its events."""
-        return Stream(self.connection, _start(agent, message, turn, stream=True))
+        return Stream(self.connection, _start(agent, message, options, stream=True))
 
-    def submit(self, agent: str, message: str, **turn: Unpack[Turn]) -> Run:
+    def submit(self, agent: str, message: str, **options: Unpack[RunOptions]) -> Run:
         """Queue one turn as a job."""
-        return Run.parse(self.connection.json(_start(agent, message, turn, background=True)))
+        return Run.parse(self.connection.json(_start(agent, message, options, background=True)))
 
     def get(self, run_id: str) -> Run:
         return Run.parse(self.connection.json(Call("GET", ("v1", "runs", run_id))))
@@ -112,6 +112,11 @@ class Client:
         """Every item of a session, oldest first."""
         return list(self._pages(("v1", "sessions", session_id), "items"))
 
+    def turns(self, session_id: str, *, newest_first: bool = False) -> Iterator[Turn]:
+        """A session's turns, open ones included, fetched a page at a time."""
+        path, order = ("v1", "sessions", session_id, "turns"), "newest" if newest_first else "oldest"
+        return map(Turn.parse, self._pages(path, "turns", order=order))
+
     def current_run(self, session_id: str) -> Run | None:
         """The run that holds the session, if one is going or paused."""
         run_id = self.connection.json(Call("GET", ("v1", "sessions", session_id))).get("run_id")
@@ -136,17 +141,13 @@ class Client:
             query = {**query, "cursor": page["next"]}
 
 
-def _start(agent: str, message: str, turn: Turn, **mode: bool) -> Call:
-    options = _given(turn)
-    key = options.pop("idempotency_key", None) or uuid.uuid4().hex
-    body = {"message": message, **options, **mode}
-    return Call("POST", ("v1", "agents", agent, "runs"), body, headers={"Idempotency-Key": key})
+def _start(agent: str, message: str, options: RunOptions, **mode: bool) -> Call:
+    given = {name: value for name, value in options.items() if value is not None}
+    key = given.pop("idempotency_key", None) or uuid.uuid4().hex
+    body = {"message": message, **given, **mode}
+    return Call("POST", ("v1", "agents", agent, "runs"), body, headers={"Idempotency-Key": str(key)})
 
 
 def _decide(run_id: str, decisions: Iterable[Decision], **mode: bool) -> Call:
-    body = {"decisions": [_given(asdict(decision)) for decision in decisions], **mode}
+    body = {"decisions": [decision.to_dict() for decision in decisions], **mode}
     return Call("POST", ("v1", "runs", run_id, "approvals"), body)
-
-
-def _given(values: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if value is not None}

@@ -1,6 +1,6 @@
 """What the client raises. A run that failed is not among them: it is returned."""
 
-from sinan_core.refusals import SinanError
+from sinan_core.errors import SinanError
 
 
 class ClientError(SinanError):

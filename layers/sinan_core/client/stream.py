@@ -4,13 +4,23 @@ import json
 import time
 from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
-from typing import Self
+from dataclasses import dataclass
+from typing import Any, Self
 
 import httpx2
 
 from sinan_core.client.connection import Call, Connection, backoff, json_of
 from sinan_core.client.errors import Unreachable
-from sinan_core.client.models import Event, Run
+from sinan_core.types.runs import Run
+
+
+@dataclass(frozen=True)
+class Event:
+    """One event of a run, as it came. Pass its `id` to `Client.events` to read on from it."""
+
+    name: str
+    data: dict[str, Any]
+    id: str
 
 
 class Stream:

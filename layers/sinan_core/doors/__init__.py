@@ -1,1 +1,1 @@
-"""The ways in. Each only reshapes the pipeline's input and events."""
+"""The ways in. Each only reshapes the runtime's input and events."""

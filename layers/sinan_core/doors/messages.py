@@ -6,8 +6,9 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
-from sinan_core.refusals import Refusal
-from sinan_core.runtime.tool_calls import describe_problems
+from sinan_core.errors import Refusal
+from sinan_core.plain_json import made_plain
+from sinan_core.sdk.arguments import describe_problems
 
 MAX_ID_CHARS = 128
 MAX_NESTING = 32
@@ -36,6 +37,12 @@ def _shallow(claims: dict[str, Any]) -> dict[str, Any]:
     raise ValueError(f"it is nested more than {MAX_NESTING} levels deep")
 
 
+def _finite(claims: dict[str, Any]) -> dict[str, Any]:
+    if made_plain(claims) != claims:
+        raise ValueError("it holds a number that is not finite")
+    return claims
+
+
 Id = Annotated[
     str,
     Field(min_length=1, max_length=MAX_ID_CHARS, json_schema_extra={"pattern": r"^[^/\x00-\x1f\x7f-\xa0]+$"}),
@@ -50,7 +57,7 @@ class Strict(BaseModel):
 class NewTurn(Strict):
     message: Annotated[str, Field(min_length=1, json_schema_extra={"pattern": r"\S"}), AfterValidator(_not_blank)]
     session_id: Id | None = Field(None, description="Left out, a new session is made.")
-    context: Annotated[dict[str, Any], AfterValidator(_shallow)] | None = Field(
+    context: Annotated[dict[str, Any], AfterValidator(_shallow), AfterValidator(_finite)] | None = Field(
         None, description="The client's own claims, for tools and instructions. Stored until the run ends."
     )
 

@@ -1,25 +1,26 @@
-"""The pipeline as a deployment has it: on DynamoDB, with a queue, an event bus, logs and metrics."""
+"""The runtime as a deployment has it: on DynamoDB, with a queue, an event bus, logs and metrics."""
 
 from __future__ import annotations
 
-import asyncio
 import json
 import secrets
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from sinan_core import aws
 from sinan_core.catalog import Catalog, load_catalog
+from sinan_core.catalog.resolver import Resolver
+from sinan_core.clock import REAL_CLOCK, Clock
+from sinan_core.errors import RunErrorKind
 from sinan_core.hosting import telemetry
 from sinan_core.hosting.tracing import export_traces
-from sinan_core.runtime.builder import Builder
 from sinan_core.runtime.providers import Providers
-from sinan_core.runtime.runs.execution import Outcome
+from sinan_core.runtime.runs.finalize import Outcome
 from sinan_core.runtime.runs.runtime import Runtime
 from sinan_core.settings import Settings
 from sinan_core.stores.head import SessionKey
 from sinan_core.stores.record import RunRecord
 from sinan_core.stores.store import dynamodb_store, off_loop
+from sinan_core.types.runs import Run
 
 EVENT_SOURCE = "sinan"
 _DETAIL_TYPES = {
@@ -28,20 +29,22 @@ _DETAIL_TYPES = {
     "cancelled": "Run Cancelled",
     "requires_action": "Run Paused",
 }
-_TOOL_THREADS = 64
 
 
 class Service:
-    def __init__(self, catalog: Catalog, settings: Settings) -> None:
+    """One function's runtime, and that runtime's `Host`."""
+
+    def __init__(self, catalog: Catalog, settings: Settings, clock: Clock = REAL_CLOCK) -> None:
         if not (settings.table and settings.queue_url):
             raise ValueError("A deployment needs SINAN_TABLE and SINAN_QUEUE_URL.")
         telemetry.set_up_logging()
         self._flush_traces = export_traces(settings.tracing)
         self.catalog = catalog
         self.settings = settings
+        self.clock = clock
         self.announces = bool(settings.event_bus)
-        store = dynamodb_store(settings.table, settings)
-        self.runtime = Runtime(store, Builder(catalog), Providers(catalog.providers, settings), self)
+        store = dynamodb_store(settings.table, settings, clock=clock)
+        self.runtime = Runtime(store, Resolver(catalog), Providers(catalog.providers, settings, clock), self)
 
     @classmethod
     def from_env(cls) -> Service:
@@ -60,11 +63,11 @@ class Service:
         body = json.dumps({"wake": session.session_id, "caller": session.caller})
         await self.send(self.settings.queue_url, body, session.digest)
 
-    async def announce(self, record: RunRecord, run: dict[str, Any]) -> None:
+    async def announce(self, record: RunRecord, run: Run) -> None:
         shown = ("run_id", "session_id", "agent", "status", "usage", "error_kind", "expires_at")
-        detail = {"caller": record.caller, **{name: run[name] for name in shown if name in run}}
-        if "approvals" in run:
-            detail["approvals"] = [{k: v for k, v in ask.items() if k != "arguments"} for ask in run["approvals"]]
+        detail = {"caller": record.caller, **_only(shown, run.to_dict())}
+        if run.approvals:
+            detail["approvals"] = [_only(("id", "tool", "approvers"), each.to_dict()) for each in run.approvals]
         entry = {
             "EventBusName": self.settings.event_bus,
             "Source": EVENT_SOURCE,
@@ -79,7 +82,9 @@ class Service:
         if self._flush_traces:  # the process may be frozen as soon as the response ends
             await off_loop(self._flush_traces)
 
+    def report_skipped(self) -> None:
+        telemetry.count_error(RunErrorKind.STORAGE_UNAVAILABLE, {})
 
-async def make_room_for_tools() -> None:
-    """The loop's default pool has a few threads per core, and synchronous tools mostly wait."""
-    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_TOOL_THREADS, "sinan-tool"))
+
+def _only(names: tuple[str, ...], data: dict[str, Any]) -> dict[str, Any]:
+    return {name: data[name] for name in names if name in data}

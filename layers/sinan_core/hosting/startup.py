@@ -13,9 +13,9 @@ from pydantic import BaseModel
 
 from sinan_core import aws
 from sinan_core.catalog import ProviderConfig
-from sinan_core.errors import log_fields
 from sinan_core.hosting.service import Service
-from sinan_core.hosting.warmup import NAME, rehearse
+from sinan_core.hosting.warmup import NAME, warm_up
+from sinan_core.sdk.failures import log_fields
 from sinan_core.stores.head import SessionKey
 from sinan_core.stores.tables.table import Write
 
@@ -42,14 +42,15 @@ async def prime(service: Service, *models: type[BaseModel], plain: bool) -> None
     with _optional():
         for api in {catalog.providers.get(name, ProviderConfig()).api for name in used}:
             for stream in (True, False) if plain else (True,):
-                await rehearse(runtime.builder, api, stream=stream)
+                await warm_up(runtime.resolver, api, stream=stream)
     await runtime.providers.open()
     for name in used:
         with _optional():
             runtime.providers.client(name)
     for name in catalog.agents:
         with _optional():
-            runtime.builder.agent(name)
+            for tool in runtime.resolver.agent(name).function_tools:
+                tool.callee.prepare()
     await anyio.sleep(0)  # loads the backend that the first connection would
 
 
@@ -62,6 +63,7 @@ async def after_restore(service: Service) -> None:
 
 async def _prime_aws(service: Service) -> None:
     store, key = service.runtime.store, SessionKey(NAME, NAME)
+    secrets = service.runtime.providers.secrets
     put = Write("put", key.pk, NAME, {"data": b""})
     with _optional(), aws.canned(service.settings.aws_endpoint):
         for writes in ([put], [put, key.update({"run": NAME}, run=None)]):
@@ -69,7 +71,8 @@ async def _prime_aws(service: Service) -> None:
         await store.call(store.sessions.items, key)
         await service.wake(key)
         await service.call_aws("events", "put_events", Entries=[{}])
-        aws.secret(NAME, service.settings.aws_endpoint)
+        secrets.get(NAME)
+    secrets.clear()
 
 
 @contextmanager

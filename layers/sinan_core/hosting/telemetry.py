@@ -10,19 +10,14 @@ from functools import cache
 from aws_lambda_powertools import Logger
 from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
 
-from sinan_core.runtime.budgets import flat_usage
-from sinan_core.runtime.journal.journal import of_kind
-from sinan_core.runtime.runs.execution import Outcome
+from sinan_core.errors import RunErrorKind
+from sinan_core.runtime.journal.contents import Contents
+from sinan_core.runtime.journal.places import FIRST_TOKEN
+from sinan_core.runtime.runs.finalize import Outcome
 from sinan_core.runtime.runs.runtime import executing
+from sinan_core.types.usage import Tokens
 
 NAMESPACE = "Sinan"
-_USAGE_METRICS = {
-    "InputTokens": "input_tokens",
-    "OutputTokens": "output_tokens",
-    "CachedTokens": "cached_tokens",
-    "ReasoningTokens": "reasoning_tokens",
-    "ModelRequests": "requests",
-}
 
 log = logging.getLogger("sinan")
 
@@ -51,26 +46,34 @@ def set_up_logging() -> None:
 
 
 def report(outcome: Outcome) -> None:
-    record, run, entries = outcome.record, outcome.run, outcome.entries
-    fields = {"run_id": record.run_id, "agent": record.agent, "status": run["status"], "attempt": record.attempts}
-    unknown = len(run.get("unknown_outcomes", ())) or None
-    log.info("A run stopped", extra={**fields, "error_kind": run.get("error_kind"), "unknown_outcomes": unknown})
+    record, run, journal = outcome.record, outcome.run, outcome.journal or Contents()
+    fields = {"run_id": record.run_id, "agent": record.agent, "status": run.status, "attempt": record.attempts}
+    unknown = len(run.unknown_outcomes) or None
+    log.info("A run stopped", extra={**fields, "error_kind": run.error_kind, "unknown_outcomes": unknown})
     if not record.ended:
         return
-    usage = flat_usage(run["usage"])
-    results = [entries.get(f"result:{place}", {}) for place, _ in of_kind(entries, "call")]
+    tokens = Tokens.from_usage(run.usage)
+    results = [journal.get(call.result) for call, _ in journal.begun_tools(sub_agents=True)]
     counts = {
         "Runs": 1,
-        **{metric: usage[name] for metric, name in _USAGE_METRICS.items()},
+        "InputTokens": tokens.input,
+        "OutputTokens": tokens.output,
+        "CachedTokens": tokens.cached,
+        "ReasoningTokens": tokens.reasoning,
+        "ModelRequests": tokens.requests,
         "ToolCalls": len(results),
-        "ToolErrors": sum(result.get("failed", True) for result in results),
+        "ToolErrors": sum(result is None or result.failed for result in results),
     }
     times = {"Duration": record.busy_ms}
-    if first_token := entries.get("first_token"):
-        times["TimeToFirstToken"] = first_token["ms"]
+    if first_token := journal.get(FIRST_TOKEN):
+        times["TimeToFirstToken"] = first_token.ms
     _emit({"agent": record.agent}, counts, times, {"run_id": record.run_id})
-    if record.status == "failed":
-        _emit({"error_kind": run["error_kind"]}, {"Errors": 1}, {}, {"run_id": record.run_id, "agent": record.agent})
+    if run.status == "failed" and run.error_kind:
+        count_error(run.error_kind, {"run_id": record.run_id, "agent": record.agent})
+
+
+def count_error(kind: RunErrorKind, metadata: dict[str, str]) -> None:
+    _emit({"error_kind": str(kind)}, {"Errors": 1}, {}, metadata)
 
 
 def _emit(dimensions: dict[str, str], counts: dict[str, int], times: dict[str, int], metadata: dict[str, str]) -> None:

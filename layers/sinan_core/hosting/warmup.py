@@ -10,30 +10,30 @@ from agents import Agent, function_tool
 from openai import AsyncOpenAI
 
 from sinan_core.catalog import ProviderConfig
+from sinan_core.catalog.resolver import Resolver
 from sinan_core.errors import RunError, RunErrorKind
-from sinan_core.runtime.builder import Builder
 from sinan_core.runtime.providers import DEFAULT, Providers
-from sinan_core.runtime.runs.request import Attempt, LiveObjects, RunRequest
+from sinan_core.runtime.request import Attempt, LiveObjects, RunRequest
 from sinan_core.runtime.runs.runtime import Runtime
 from sinan_core.settings import Settings
 from sinan_core.stores.store import Store
 from sinan_core.stores.tables.memory import MemoryTable
 
-NAME = "sinan-rehearsal"
+NAME = "sinan-warmup"
 
 
-async def rehearse(builder: Builder, api: str, *, stream: bool) -> None:
+async def warm_up(resolver: Resolver, api: str, *, stream: bool) -> None:
     """The run has a store and a model client of its own, and reports nothing."""
     http = httpx2.AsyncClient(transport=httpx2.MockTransport(_answer), trust_env=False)
-    async with AsyncOpenAI(api_key=NAME, base_url="https://rehearsal.invalid", http_client=http) as client:
+    async with AsyncOpenAI(api_key=NAME, base_url="https://warmup.invalid", http_client=http) as client:
         providers = Providers({DEFAULT: ProviderConfig.model_validate({"api": api})}, Settings())
         agent = Agent(NAME, model=providers.model(DEFAULT, NAME, client), tools=[_tool])
-        runtime = Runtime(Store(MemoryTable()), builder, providers)
-        attempt = Attempt(stream=stream, live=LiveObjects(agent=agent))
+        runtime = Runtime(Store(MemoryTable()), resolver, providers)
+        attempt = Attempt(stream=stream, live=LiveObjects(agent=resolver.adopt(agent)))
         run = await (await runtime.start(RunRequest(NAME, NAME, NAME, NAME), attempt)).result()
         await providers.close()
-    if not run["success"]:
-        raise RunError(RunErrorKind.UNKNOWN, f"The rehearsal ended {run['status']}.")
+    if not run.success:
+        raise RunError(RunErrorKind.UNKNOWN, f"The warm-up ended {run.status}.")
 
 
 @function_tool(name_override=NAME, use_docstring_info=False)

@@ -1,13 +1,13 @@
 """What API Gateway and Lambda Web Adapter do in front of the app: identity, deadline and the size limit."""
 
 import json
-import time
 import uuid
 
 from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from sinan_core.clock import Clock
 from sinan_core.local.loopback import HOST
 
 DEFAULT_CALLER = "local"
@@ -49,7 +49,8 @@ class LocalOnly:
 class Gateway:
     """Calls `app` as the caller in `X-Sinan-Caller`, with a deadline `timeout` seconds away."""
 
-    def __init__(self, app: ASGIApp, timeout: float) -> None:
+    def __init__(self, app: ASGIApp, timeout: float, clock: Clock) -> None:
+        self._clock = clock
         self._app = app
         self.timeout = timeout
 
@@ -65,7 +66,7 @@ class Gateway:
             return
         request_id = str(uuid.uuid4())
         request = {"requestId": request_id, "path": scope["path"], "authorizer": {"caller": caller}}
-        invocation = {"request_id": request_id, "deadline": int((time.time() + self.timeout) * 1000)}
+        invocation = {"request_id": request_id, "deadline": int((self._clock.now() + self.timeout) * 1000)}
         passed = [
             *(header for header in scope["headers"] if header[0] not in _ADAPTER_HEADERS),
             (b"x-amzn-request-context", json.dumps(request).encode()),

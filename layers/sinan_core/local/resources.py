@@ -55,7 +55,7 @@ def _fake_environment() -> Iterator[None]:
 
 
 class Resources:
-    """Creates whichever of the stack's resources the emulator lacks, and leaves the rest as they are."""
+    """Creates the resources that the emulator lacks, and brings the rest up to date as a deploy would."""
 
     def __init__(self, endpoint: str, name: str = "sinan-local", template: Template | None = None) -> None:
         self.endpoint = endpoint
@@ -128,11 +128,34 @@ class Resources:
 
     def _create_table(self, resource: str, name: str) -> None:
         dynamodb = self.client("dynamodb")
-        with suppress(dynamodb.exceptions.ResourceInUseException):
-            dynamodb.create_table(TableName=name, **self._properties(resource, *_TABLE_KEYS))
-            if expiry := self._properties(resource, "TimeToLiveSpecification"):
-                dynamodb.update_time_to_live(TableName=name, **expiry)
+        wanted = self._properties(resource, *_TABLE_KEYS)
+        try:
+            dynamodb.create_table(TableName=name, **wanted)
+        except dynamodb.exceptions.ResourceInUseException:
+            self._add_indexes(name, wanted)
+        expiry = self._properties(resource, "TimeToLiveSpecification")
+        if (
+            expiry
+            and dynamodb.describe_time_to_live(TableName=name)["TimeToLiveDescription"]["TimeToLiveStatus"]
+            == "DISABLED"
+        ):
+            dynamodb.update_time_to_live(TableName=name, **expiry)
         self._known[resource] = name
+
+    def _add_indexes(self, table: str, wanted: dict[str, Any]) -> None:
+        dynamodb = self.client("dynamodb")
+        described = dynamodb.describe_table(TableName=table)["Table"]
+        present = {index["IndexName"] for index in described.get("GlobalSecondaryIndexes", ())}
+        for index in wanted.get("GlobalSecondaryIndexes", ()):
+            if index["IndexName"] not in present:
+                keys = {key["AttributeName"] for key in index["KeySchema"]}
+                dynamodb.update_table(
+                    TableName=table,
+                    AttributeDefinitions=[
+                        each for each in wanted["AttributeDefinitions"] if each["AttributeName"] in keys
+                    ],
+                    GlobalSecondaryIndexUpdates=[{"Create": index}],
+                )
 
     def _create_queue(self, resource: str, default_name: str) -> None:
         sqs, given = self.client("sqs"), self._properties(resource, *_QUEUE_KEYS)
@@ -141,6 +164,7 @@ class Resources:
         name = self._properties(resource, "QueueName").get("QueueName", default_name)
         try:
             url = sqs.get_queue_url(QueueName=name)["QueueUrl"]
+            sqs.set_queue_attributes(QueueUrl=url, Attributes={k: v for k, v in attributes.items() if k != "FifoQueue"})
         except sqs.exceptions.QueueDoesNotExist:
             url = sqs.create_queue(QueueName=name, Attributes=attributes)["QueueUrl"]
         arn = sqs.get_queue_attributes(QueueUrl=url, AttributeNames=["QueueArn"])["Attributes"]["QueueArn"]

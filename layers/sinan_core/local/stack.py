@@ -10,12 +10,13 @@ from typing import Self
 from starlette.types import ASGIApp
 
 from sinan_core.catalog import Catalog, load_catalog
+from sinan_core.clock import REAL_CLOCK, Clock
 from sinan_core.doors.http import create_app
 from sinan_core.doors.sqs import Worker
 from sinan_core.hosting.service import Service
 from sinan_core.local.emulator import Emulator
 from sinan_core.local.gateway import Gateway, LocalOnly
-from sinan_core.local.model import ModelServer, demo
+from sinan_core.local.model import ModelRequest, ModelServer, Reply, demo
 from sinan_core.local.poller import Poller
 from sinan_core.local.resources import Resources, connect
 from sinan_core.local.template import Template
@@ -24,6 +25,7 @@ from sinan_core.local.workers import WorkerPool
 from sinan_core.settings import Settings
 
 _LONGEST_SWEEP_SECONDS = 5
+_DEMO_SECONDS_A_WORD = 0.025
 _OPENAI_URL = "https://api.openai.com/v1"
 
 
@@ -41,6 +43,7 @@ class Stack:
         api_timeout: Seconds for an invocation of the API function. By default the template's, as `worker_timeout` is.
         sweep_seconds: By default the lease, and at most five seconds.
         front: Wraps the gateway, to serve more routes beside the API's.
+        clock: What leases, deadlines and waits go by.
     """
 
     def __init__(
@@ -56,7 +59,9 @@ class Stack:
         worker_timeout: float | None = None,
         sweep_seconds: float | None = None,
         front: Callable[[ASGIApp], ASGIApp] = lambda gateway: gateway,
+        clock: Clock = REAL_CLOCK,
     ) -> None:
+        self.clock = clock
         self.settings = settings or Settings.from_env()
         if isinstance(catalog, Path):
             self.settings = replace(self.settings, config_dir=catalog)
@@ -85,17 +90,17 @@ class Stack:
             self.resources = Resources(aws if isinstance(aws, str) else aws.url, self._name, self._template)
             self.settings = self.resources.settings(self.settings)
             if self.demo:
-                model = cleanup.enter_context(ModelServer(demo, record=False))
+                model = cleanup.enter_context(ModelServer(_paced_demo, record=False))
                 self.settings = replace(self.settings, openai_base_url=model.url, model_secret=None)
             self._endpoints = {function: self._endpoint(function) for function in ("api", "worker")}
-            self.poller = Poller(self.resources, WorkerPool(self._worker_timeout), self._sweep_seconds)
+            self.poller = Poller(self.resources, WorkerPool(self._worker_timeout, self.clock), self._sweep_seconds)
             cleanup.callback(self.poller.workers.deploy, None)
             cleanup.callback(lambda: self.poller.wait(self._grace_left()))
             self.web = WebServer(self._port)
             cleanup.callback(lambda: self.web.stop(self._grace_left()))
             cleanup.callback(self.poller.stop)
             self.deploy(self.catalog)
-            self.gateway = Gateway(self.web.versions, self._api_timeout)
+            self.gateway = Gateway(self.web.versions, self._api_timeout, self.clock)
             self.web.serve(LocalOnly(self._front(self.gateway), self.settings.cors_origins))
             if self._poll:
                 self.poller.start()
@@ -131,7 +136,7 @@ class Stack:
         return endpoint
 
     def _service(self, catalog: Catalog, function: str) -> Service:
-        service = Service(catalog, replace(self.settings, aws_endpoint=self._endpoints[function]))
+        service = Service(catalog, replace(self.settings, aws_endpoint=self._endpoints[function]), self.clock)
         for callback in self.on_service:
             callback(service)
         return service
@@ -141,6 +146,11 @@ class Stack:
 
     def __exit__(self, *exc_info: object) -> None:
         self.stop()
+
+
+def _paced_demo(request: ModelRequest) -> Reply:
+    """The demo model at about a real one's pace, so that streaming can be seen."""
+    return replace(demo(request), pace=_DEMO_SECONDS_A_WORD)
 
 
 def _with_keyed_providers_kept(catalog: Catalog) -> Catalog:

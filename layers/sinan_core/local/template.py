@@ -8,8 +8,8 @@ from typing import Any
 
 import yaml
 
+from sinan_core.errors import SinanError
 from sinan_core.local.project import project_files
-from sinan_core.refusals import SinanError
 
 Lookup = Callable[[str], str]
 

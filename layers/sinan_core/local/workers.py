@@ -1,11 +1,11 @@
 """What Lambda does with the worker function: one environment for each invocation at a time, reused when warm."""
 
 import threading
-import time
 import uuid
 from collections.abc import Callable
 from typing import Any, Protocol
 
+from sinan_core.clock import REAL_CLOCK, Clock
 from sinan_core.local.resources import ACCOUNT, REGION
 
 Event = dict[str, Any]
@@ -23,18 +23,20 @@ class LambdaContext:
     invoked_function_arn = f"arn:aws:lambda:{REGION}:{ACCOUNT}:function:{function_name}"
     memory_limit_in_mb = 1024
 
-    def __init__(self, timeout: float) -> None:
+    def __init__(self, timeout: float, clock: Clock = REAL_CLOCK) -> None:
+        self._clock = clock
         self.aws_request_id = str(uuid.uuid4())
-        self._deadline = time.monotonic() + timeout
+        self._deadline = self._clock.now() + timeout
 
     def get_remaining_time_in_millis(self) -> int:
-        return max(0, int((self._deadline - time.monotonic()) * 1000))
+        return max(0, int((self._deadline - self._clock.now()) * 1000))
 
 
 class WorkerPool:
     """`errors` lists what invocations raised."""
 
-    def __init__(self, timeout: float) -> None:
+    def __init__(self, timeout: float, clock: Clock = REAL_CLOCK) -> None:
+        self._clock = clock
         self.timeout = timeout
         self.errors: list[Exception] = []
         self._lock = threading.Lock()
@@ -56,7 +58,7 @@ class WorkerPool:
             raise RuntimeError("No worker is deployed.")
         try:
             handler = handler or make()
-            context = LambdaContext(self.timeout)
+            context = LambdaContext(self.timeout, self._clock)
             answer = handler(event, context)
             if not context.get_remaining_time_in_millis():
                 raise TimeoutError(f"The worker ran past its timeout of {self.timeout:g} s.")

@@ -8,12 +8,12 @@ from agents import ToolInputGuardrail
 from mcp.server.mcpserver.prompts import Prompt
 
 from sinan_core.catalog import Catalog, MCPServerConfig, ToolCatalog, ToolRegistry, registered_catalog
+from sinan_core.errors import SinanError
 from sinan_core.mcp.context import MCPContextFactory
 from sinan_core.mcp.server import ToolServer
 from sinan_core.mcp.tool import NEEDS_APPROVAL, ServedTool
-from sinan_core.refusals import SinanError
-from sinan_core.runtime.guardrails import call_user_code
 from sinan_core.runtime.identity import current_run
+from sinan_core.user_code import call_user_code
 
 
 class MCPServerBuilder:

@@ -18,9 +18,9 @@ from starlette.applications import Starlette
 from starlette.routing import Mount
 from starlette.types import Receive, Scope, Send
 
-from sinan_core.errors import log_fields
 from sinan_core.mcp.tool import ServedTool
 from sinan_core.runtime.identity import RunInfo, acting_as, current_run
+from sinan_core.sdk.failures import log_fields
 
 log = logging.getLogger("sinan")
 

@@ -5,7 +5,6 @@ import json
 import logging
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import islice
 from typing import Any
 from urllib.parse import quote
 
@@ -13,7 +12,6 @@ import anyio
 from agents import Agent, FunctionTool, ToolInputGuardrail
 from agents.function_schema import function_schema
 from agents.tool_context import ToolContext
-from jsonschema import Draft202012Validator, validators
 from mcp_types import (
     AudioContent,
     BlobResourceContents,
@@ -28,19 +26,21 @@ from mcp_types import (
 )
 
 from sinan_core.catalog import MCPToolConfig
-from sinan_core.errors import RunErrorKind, classify_run_error, log_fields, safe_message
+from sinan_core.catalog.resolved import ResolvedTool
+from sinan_core.errors import RunErrorKind
 from sinan_core.mcp.context import MCPContextFactory
-from sinan_core.runtime.guardrails import call_user_code
 from sinan_core.runtime.identity import current_run
-from sinan_core.runtime.loop.window import shortened
-from sinan_core.runtime.tool_calls import ToolResult, invoke, screen, tool_context
+from sinan_core.runtime.tool_calls import ToolCall
+from sinan_core.runtime.tool_results import ToolResult
+from sinan_core.sdk.arguments import schema_problems
+from sinan_core.sdk.callee import context_without_agent
+from sinan_core.sdk.failures import classify_run_error, log_fields, safe_message
+from sinan_core.sdk.function_tools import python_function
+from sinan_core.user_code import call_user_code
 
 NEEDS_APPROVAL = "needs an approval that MCP cannot wait for"
 
 log = logging.getLogger("sinan")
-
-# A Python function's patterns are checked by pydantic, in a dialect that `re` cannot always read.
-_ValidatorWithoutPatterns = validators.extend(Draft202012Validator, {"pattern": lambda *_: ()})  # type: ignore[no-untyped-call]
 
 
 class ServedTool:
@@ -52,6 +52,7 @@ class ServedTool:
         factory: MCPContextFactory,
     ) -> None:
         self._tool = tool
+        self._resolved = ResolvedTool.undescribed(tool)
         self._config = config
         self._guardrails = guardrails
         self._factory = factory
@@ -80,19 +81,17 @@ class ServedTool:
 
     def _invalid(self, arguments: dict[str, Any]) -> ToolResult | None:
         """What a provider's strict mode does for an agent: only arguments of the listed shape reach guardrails."""
-        validator = _ValidatorWithoutPatterns if hasattr(self._tool, "__wrapped__") else Draft202012Validator
-        problems = [
-            f"{'.'.join(map(str, error.path))}: {shortened(error.message, 300)}".lstrip(": ")
-            for error in islice(validator(self.listing.input_schema).iter_errors(arguments), 10)
-        ]
-        return ToolResult.error(f"Invalid arguments for {self._tool.name}: {'; '.join(problems)}") if problems else None
+        # A Python function's patterns are checked by pydantic, in a dialect that `re` cannot always read.
+        problems = schema_problems(
+            self.listing.input_schema, arguments, ("pattern",) if python_function(self._tool) else ()
+        )
+        return ToolResult.error(f"Invalid arguments for {self._tool.name}: {problems}") if problems else None
 
     async def _in_context(self, arguments: dict[str, Any]) -> ToolResult:
-        tool, text = self._tool, json.dumps(arguments, ensure_ascii=False, allow_nan=False)
+        tool, text = self._tool, json.dumps(arguments, ensure_ascii=False)
         value = await call_user_code(self._factory.create_context)
         try:
-            context = tool_context(value, tool, current_run().run_id, text)
-            return await self._refusal(context, arguments) or await invoke(tool, context)
+            return await self._carry_out(context_without_agent(value, tool, current_run().run_id, text))
         finally:
             try:
                 with anyio.CancelScope(shield=True):
@@ -100,23 +99,25 @@ class ServedTool:
             except Exception as error:  # the tool has run: reporting a failure would invite a repeat
                 log.error("Cleaning up an MCP context failed", extra=log_fields(error))
 
-    async def _refusal(self, context: ToolContext[Any], arguments: dict[str, Any]) -> ToolResult | None:
+    async def _carry_out(self, context: ToolContext[Any]) -> ToolResult:
         tool = self._tool
         if callable(tool.is_enabled) and not await call_user_code(tool.is_enabled, context, Agent(name="mcp")):
             return ToolResult.error(f"{tool.name} is not enabled.")
-        if blocked := await screen(tool, context, self._guardrails):
+        call = await ToolCall.validate(self._resolved, context, context.tool_arguments)
+        if isinstance(call, ToolResult):
+            return call
+        if blocked := await call.screen(self._guardrails):
             return blocked
-        needed: Any = tool.needs_approval
-        if await call_user_code(needed, context, arguments, context.tool_call_id) if callable(needed) else needed:
+        if await call.needs_approval():
             return ToolResult.error(f"This call of {tool.name} {NEEDS_APPROVAL}. It has not been run.")
-        return None
+        return await call.run()
 
 
 def _input_schema(tool: FunctionTool) -> dict[str, Any]:
     """The model's schema, except that a parameter with a default stays optional, which strict mode forbids."""
     schema = copy.deepcopy(tool.params_json_schema)
-    if tool.strict_json_schema and hasattr(tool, "__wrapped__"):
-        lax = function_schema(tool.__wrapped__, strict_json_schema=False, use_docstring_info=False).params_json_schema
+    if tool.strict_json_schema and (function := python_function(tool)):
+        lax = function_schema(function, strict_json_schema=False, use_docstring_info=False).params_json_schema
         nested = [(model, lax.get("$defs", {}).get(name, model)) for name, model in schema.get("$defs", {}).items()]
         for strict, original in [(schema, lax), *nested]:
             if "required" in strict:

@@ -1,1 +1,1 @@
-"""The one pipeline: admit a run, execute it on the SDK, record each step, and emit its events."""
+"""Running agents durably. `runs` is a run from outside, `loop` is its inside, and `journal` is what it has done."""

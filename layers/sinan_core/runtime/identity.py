@@ -7,6 +7,9 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 
+from sinan_core.stores.record import RunRecord
+from sinan_core.stores.rows import digest
+
 
 @dataclass(frozen=True)
 class RunInfo:
@@ -36,3 +39,9 @@ def acting_as(info: RunInfo) -> Iterator[None]:
         yield
     finally:
         _current.reset(token)
+
+
+def run_info(record: RunRecord, place: str = "") -> RunInfo:
+    """Who a run works for. `place` is that of a tool call, and makes the idempotency key its own."""
+    key = digest(record.caller, record.run_id, record.created, place)
+    return RunInfo(record.caller, record.run_id, record.session_id, key)

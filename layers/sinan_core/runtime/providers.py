@@ -5,20 +5,29 @@ from __future__ import annotations
 import asyncio
 import os
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
+import httpx2
 from agents import Model, ModelProvider, OpenAIChatCompletionsModel, OpenAIResponsesModel
-from agents.models import get_default_model
-
-# The SDK has public setters for these but no public getters, and a client that the user chose must be honoured.
-from agents.models._openai_shared import get_default_openai_client, get_default_openai_key, get_use_responses_by_default
 from openai import AsyncAzureOpenAI, AsyncOpenAI, Timeout
 
 from sinan_core.catalog import ProviderConfig
+from sinan_core.clock import REAL_CLOCK, Clock
 from sinan_core.errors import RunError, RunErrorKind
+from sinan_core.sdk.defaults import (
+    get_default_model,
+    get_default_openai_client,
+    get_default_openai_key,
+    get_use_responses_by_default,
+)
 from sinan_core.sdk.json_client import JsonClient
+from sinan_core.sdk.requests import is_openai
 from sinan_core.settings import Settings
 from sinan_core.stores.store import off_loop
+
+if TYPE_CHECKING:
+    from sinan_core.secrets_cache import SecretsCache
 
 DEFAULT = "default"
 
@@ -26,9 +35,12 @@ DEFAULT = "default"
 class Providers(ModelProvider):
     """Connections belong to the event loop that opened them, so each loop gets its own clients."""
 
-    def __init__(self, configs: Mapping[str, ProviderConfig], settings: Settings) -> None:
+    def __init__(self, configs: Mapping[str, ProviderConfig], settings: Settings, clock: Clock = REAL_CLOCK) -> None:
+        self._clock = clock
         self._configs = configs
         self.settings = settings
+        self.new_http_client: Callable[[], httpx2.AsyncClient | None] = lambda: None
+        """Makes the connection for each provider's client. Without one, the openai package makes its own."""
         self._clients: dict[asyncio.AbstractEventLoop, dict[str, AsyncOpenAI]] = {}
         self._lifetimes: dict[asyncio.AbstractEventLoop, AsyncGenerator[None, None]] = {}
 
@@ -50,7 +62,7 @@ class Providers(ModelProvider):
         return clients[provider]
 
     def is_openai(self, provider: str) -> bool:
-        return self.client(provider).base_url.host == "api.openai.com"
+        return is_openai(self.client(provider))
 
     async def open(self) -> None:
         """Get ready for the running loop."""
@@ -79,6 +91,7 @@ class Providers(ModelProvider):
         config = self._configs.get(provider) or ProviderConfig()
         # Retries are the agent's `model_retry` alone: the client's own would multiply them.
         options: dict[str, Any] = {"max_retries": 0, "timeout": Timeout(config.timeout, connect=10)}
+        options["http_client"] = self.new_http_client()
         own_key = config.api_key_env or config.api_key_secret
         key = self._key(provider, config)
         if config.type == "bedrock":
@@ -94,6 +107,15 @@ class Providers(ModelProvider):
             return AsyncAzureOpenAI(azure_endpoint=endpoint, api_version=config.api_version, api_key=key, **options)
         return AsyncOpenAI(api_key=key, base_url=config.base_url or self.settings.openai_base_url, **options)
 
+    async def secret(self, secret_id: str) -> str:
+        return await off_loop(self.secrets.get, secret_id)
+
+    @cached_property
+    def secrets(self) -> SecretsCache:
+        from sinan_core.secrets_cache import SecretsCache  # loads botocore
+
+        return SecretsCache(self.settings.aws_endpoint, self._clock)
+
     def _key(self, provider: str, config: ProviderConfig) -> Callable[[], Awaitable[str]]:
         """Read for each request, so that it follows rotation and is in no snapshot."""
         settings = self.settings
@@ -103,7 +125,7 @@ class Providers(ModelProvider):
 
         async def key() -> str:
             if secret_id:
-                return await read_secret(secret_id, settings)
+                return await self.secret(secret_id)
             if config.api_key_env:
                 return required_variable(config.api_key_env)
             if inherits and (found := get_default_openai_key() or settings.openai_api_key):
@@ -119,12 +141,3 @@ def required_variable(name: str) -> str:
     if value := os.environ.get(name):
         return value
     raise RunError(RunErrorKind.PROVIDER_AUTH, f"The environment variable {name} is not set.")
-
-
-async def read_secret(secret_id: str, settings: Settings) -> str:
-    from sinan_core import aws
-
-    try:
-        return await off_loop(aws.secret, secret_id, settings.aws_endpoint)
-    except Exception as error:
-        raise RunError(RunErrorKind.PROVIDER_AUTH, "A key could not be read from Secrets Manager.") from error

@@ -1,137 +1,84 @@
-"""One call of a function tool, the same whether an agent or an MCP client makes it: `screen`, then `invoke`."""
+"""One call of a function tool, the same whether an agent or an MCP client makes it: validate, screen, then run."""
 
 from __future__ import annotations
 
-import json
+import copy
 import logging
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 from agents import (
     Agent,
-    FunctionTool,
-    ItemHelpers,
-    ModelBehaviorError,
-    RunConfig,
-    ToolErrorFormatterArgs,
     ToolInputGuardrail,
     ToolInputGuardrailData,
     ToolInputGuardrailTripwireTriggered,
-    ToolOutputFileContent,
     ToolOutputGuardrailData,
     ToolOutputGuardrailTripwireTriggered,
-    ToolOutputImage,
-    ToolOutputText,
 )
-from agents.function_schema import function_schema
-from agents.tool import invoke_function_tool
 from agents.tool_context import ToolContext
-from openai.types.responses import ResponseFunctionToolCall
-from pydantic import ValidationError
-from pydantic_core import to_json
 
-from sinan_core.capabilities import reported_error
-from sinan_core.errors import log_fields, message_for_model
-from sinan_core.runtime.guardrails import call_user_code
-from sinan_core.runtime.loop.window import shortened
-
-MAX_RESULT_CHARS = 16_000_000
+from sinan_core.catalog.resolved import ResolvedTool
+from sinan_core.plain_json import as_text
+from sinan_core.runtime.tool_results import ToolResult
+from sinan_core.sdk.arguments import Arguments, BadArguments
+from sinan_core.sdk.callee import context_with, describe_failure
+from sinan_core.sdk.failures import log_fields
+from sinan_core.user_code import call_on_loop, call_user_code
 
 log = logging.getLogger("sinan")
 
 
-class ToolResult(NamedTuple):
-    output: str | list[dict[str, Any]]
-    """Text, or the provider's content parts when the tool returned images or files."""
-    failed: bool
+class ToolCall:
+    """A call with validated arguments. Guardrails, the approval rule and the tool all get these and no others."""
+
+    def __init__(self, tool: ResolvedTool, context: ToolContext[Any], arguments: Arguments) -> None:
+        self.tool = tool
+        self.arguments = arguments
+        self.context = context_with(context, arguments)
 
     @classmethod
-    def of(cls, value: Any) -> ToolResult:
-        parts = value if isinstance(value, list | tuple) else [value]
-        if parts and all(map(_is_content, parts)):
-            call = ResponseFunctionToolCall(type="function_call", call_id="", name="", arguments="")
-            if isinstance(content := ItemHelpers.tool_call_output_item(call, value)["output"], list):
-                return cls([dict(part) for part in content], False)
-        text = shortened(as_text(value), MAX_RESULT_CHARS)
-        return cls(text, reported_error(text) is not None)
+    async def validate(cls, tool: ResolvedTool, context: ToolContext[Any], text: str) -> ToolCall | ToolResult:
+        """The call, or the result that tells the model what is wrong with its arguments."""
+        try:
+            return cls(tool, context, await call_on_loop(tool.validate, text))
+        except BadArguments as error:
+            return ToolResult.error(f"Invalid arguments for {tool.name}: {error}")
+        except Exception as error:
+            return ToolResult(describe_failure(tool.name, error, tool.callee.module), True)
 
-    @classmethod
-    def error(cls, message: str) -> ToolResult:
-        return cls(_error_json(message), True)
+    async def screen(self, guardrails: Iterable[ToolInputGuardrail[Any]] = ()) -> ToolResult | None:
+        """Run the tool's input guardrails and the given ones. A result means that the tool must not run."""
+        own = self.tool.tool.tool_input_guardrails or ()
+        for guardrail in {id(each): each for each in (*own, *guardrails)}.values():
+            data = ToolInputGuardrailData(self.context, self._agent)
+            if blocked := await _blocked(guardrail, data, ToolInputGuardrailTripwireTriggered):
+                return blocked
+        return None
+
+    async def needs_approval(self) -> bool:
+        """A rule that raises leaves the decision to a person."""
+        rule = self.tool.policy.needs_approval
+        if not callable(rule):
+            return rule
+        try:
+            values = copy.deepcopy(self.arguments.values)
+            return bool(await call_on_loop(rule, self.context, values, self.context.tool_call_id))
+        except Exception as error:
+            log.error("An approval rule raised", extra={"tool": self.tool.name, **log_fields(error)})
+            return True
+
+    async def run(self) -> ToolResult:
+        """Run the tool within its timeout, and apply its own output guardrails."""
+        value = await self.tool.callee.run(self.context, self.arguments)
+        for guardrail in self.tool.tool.tool_output_guardrails or ():
+            data = ToolOutputGuardrailData(self.context, self._agent, value)
+            if blocked := await _blocked(guardrail, data, ToolOutputGuardrailTripwireTriggered):
+                return blocked
+        return ToolResult.of(value)
 
     @property
-    def text(self) -> str:
-        if isinstance(self.output, str):
-            return self.output
-        return "\n".join(part.get("text") or f"[{part['type'].removeprefix('input_')}]" for part in self.output)
-
-
-def as_text(value: Any) -> str:
-    """A result as the model should read it: JSON, never a Python repr, and always encodable."""
-    if not isinstance(value, str):
-        value = value.to_dict() if callable(getattr(value, "to_dict", None)) else value
-        try:
-            return to_json(value, fallback=str).decode()
-        except ValueError:  # broken text or bytes inside: the tool has run, so its result must still be recorded
-            value = json.dumps(value, ensure_ascii=False, default=str, skipkeys=True)
-    return str(value) if value.isascii() else str(value.encode("utf-8", "replace").decode())
-
-
-def tool_context(context: Any, tool: FunctionTool, call_id: str, arguments: str) -> ToolContext[Any]:
-    """The context for a call that no agent makes."""
-    config = RunConfig(tracing_disabled=True, tool_error_formatter=format_tool_error)
-    return ToolContext(context, tool_name=tool.name, tool_call_id=call_id, tool_arguments=arguments, run_config=config)
-
-
-async def screen(
-    tool: FunctionTool, context: ToolContext[Any], guardrails: Iterable[ToolInputGuardrail[Any]] = ()
-) -> ToolResult | None:
-    """Run the tool's input guardrails and the given ones. A result means that the tool must not run."""
-    for guardrail in {id(g): g for g in (*(tool.tool_input_guardrails or ()), *guardrails)}.values():
-        data = ToolInputGuardrailData(context, _agent_of(context))
-        if blocked := await _blocked(guardrail, data, ToolInputGuardrailTripwireTriggered):
-            return blocked
-    return None
-
-
-async def invoke(tool: FunctionTool, context: ToolContext[Any]) -> ToolResult:
-    """Validate the arguments, run the tool within its timeout, and apply its output guardrails."""
-    value = await invoke_function_tool(function_tool=tool, context=context, arguments=context.tool_arguments)
-    if isinstance(value, _BadArguments):
-        return ToolResult.error(f"Invalid arguments for {tool.name}: {_argument_problems(tool, context)}")
-    for guardrail in tool.tool_output_guardrails or ():
-        data = ToolOutputGuardrailData(context, _agent_of(context), value)
-        if blocked := await _blocked(guardrail, data, ToolOutputGuardrailTripwireTriggered):
-            return blocked
-    return ToolResult.of(value)
-
-
-def describe_problems(error: ValidationError) -> str:
-    return "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}".lstrip(": ") for e in error.errors()[:10])
-
-
-class _BadArguments(str):
-    """Marks the SDK's rejection of a call's arguments, which does not say what was wrong with them."""
-
-
-def format_tool_error(args: ToolErrorFormatterArgs[Any]) -> str | None:
-    if args.error is None:
-        return _error_json(args.default_message)
-    if isinstance(args.error, ModelBehaviorError):
-        return _BadArguments(args.default_message)
-    log.warning("A tool raised", extra={"tool": args.tool_name, **log_fields(args.error)})
-    return _error_json(message_for_model(args.error))
-
-
-def _argument_problems(tool: FunctionTool, context: ToolContext[Any]) -> str:
-    try:
-        model = function_schema(tool.__wrapped__, strict_json_schema=False).params_pydantic_model
-        model.model_validate_json(context.tool_arguments or "{}")
-    except ValidationError as error:
-        return describe_problems(error)
-    except AttributeError:  # not made from a Python function
-        pass
-    return "they do not match its schema."
+    def _agent(self) -> Agent[Any]:
+        return self.context.agent if isinstance(self.context.agent, Agent) else Agent(name="mcp")
 
 
 async def _blocked(guardrail: Any, data: Any, tripwire: type[Exception]) -> ToolResult | None:
@@ -144,20 +91,3 @@ async def _blocked(guardrail: Any, data: Any, tripwire: type[Exception]) -> Tool
     if behavior["type"] == "raise_exception":
         raise tripwire(guardrail, verdict)
     return ToolResult(as_text(behavior["message"]), True) if behavior["type"] == "reject_content" else None
-
-
-def _agent_of(context: ToolContext[Any]) -> Agent[Any]:
-    return context.agent if isinstance(context.agent, Agent) else Agent(name="mcp")
-
-
-def _is_content(value: Any) -> bool:
-    if isinstance(value, dict):
-        return value.get("type") in ("text", "image", "file") and value.keys() <= _CONTENT_KEYS
-    return isinstance(value, ToolOutputText | ToolOutputImage | ToolOutputFileContent)
-
-
-_CONTENT_KEYS = {"type", "text", "image_url", "detail", "file_id", "file_data", "file_url", "filename"}
-
-
-def _error_json(message: str) -> str:
-    return as_text({"error": message})

@@ -17,7 +17,8 @@ from agents import (
     RunErrorHandlerResult,
 )
 
-from sinan_core.items import ENVELOPE, embedded_json
+from sinan_core.items import ENVELOPE
+from sinan_core.plain_json import embedded_json
 
 
 class RecoveringSchema(AgentOutputSchemaBase):

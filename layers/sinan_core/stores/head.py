@@ -5,15 +5,56 @@ from __future__ import annotations
 import json
 import secrets
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, TypedDict, Unpack
 
-from sinan_core.stores.rows import Rows, digest, dumps, now_ms
+from sinan_core.plain_json import dumps
+from sinan_core.stores.rows import FORMAT, Rows, digest
 from sinan_core.stores.tables.table import Row, Write
 
 HEAD = "~head"
 """Sorts after the turns, so that one query returns the head and the newest history together."""
+
+NOBODY = ""
+"""The `holder` of a free session. Format 1 leaves the field out, and admits a turn without reading the head if it is
+missing. Keeping it makes that write fail, so that an older function cannot take a session that it cannot read."""
+
+_FOR_EVER = 0
+
+
+class HeadFields(TypedDict, total=False):
+    """The head's row. `Head` says what each field means. `None` removes a field, or expects it to be missing."""
+
+    w: str | None
+    run: str | None
+    holder: str | None
+    until: int | None
+    paused: int | None
+    cancel: int | None
+    waiting: str | None
+    turns: int | None
+    floor: int
+    purged: int
+    kept: int | None
+    epoch: str
+    entry: str | None
+    agent: str | None
+    plain: int | None
+    bare: int | None
+    ipk: str | None
+    isk: str | None
+    label: str | None
+    expires: int | None
+
+
+class Repairs(NamedTuple):
+    """How much of the history a provider has refused as it is stored. Each is the number of the last such turn."""
+
+    plain: int = 0
+    """These turns are sent without images, files and reasoning."""
+    bare: int = 0
+    """These are also sent without their tools' results."""
 
 
 @dataclass(frozen=True)
@@ -29,71 +70,131 @@ class SessionKey:
     def pk(self) -> str:
         return f"session#{self.digest}"
 
-    def update(self, changes: Mapping[str, Any], /, **expect: Any) -> Write:
+    def read(self, rows: Rows) -> Head:
+        return Head.from_row(self, rows.get(self.pk, HEAD))
+
+    def update(self, changes: HeadFields, /, **expect: Unpack[HeadFields]) -> Write:
+        """A write by whoever takes or holds the session's lease. It brings the head up to the current format."""
         return Write("update", self.pk, HEAD, changes, expect)
 
-    def read(self, rows: Rows) -> Head:
-        return Head.of(rows.get(self.pk, HEAD))
+    def label(self, agent: str | None, used_at: float, expires: int | None) -> str:
+        """What a list shows of the session. Both formats have these keys, as lists are read without a format check."""
+        return dumps({"session_id": self.session_id, "agent": agent, "updated_at": used_at, "expires": expires})
+
+    def listed(self, agent: str | None, now_ms: int, expires: int | None) -> HeadFields:
+        """The fields that put the session first in its caller's list."""
+        return {
+            "ipk": listing_of(self.caller, archived=False),
+            "isk": f"{now_ms:013d}{self.digest}",
+            "label": self.label(agent, now_ms / 1000, expires),
+        }
 
 
-def listing_of(caller: str, archived: bool) -> str:
+def listing_of(caller: str, *, archived: bool) -> str:
     return f"{'archived' if archived else 'sessions'}#{digest(caller)}"
+
+
+def line_field(run_ids: list[str]) -> str | None:
+    """The `waiting` field for these runs."""
+    return dumps(run_ids) if run_ids else None
 
 
 @dataclass(frozen=True)
 class Head:
-    w: str | None = None
+    """A head as it was read. A session that has never been used has one with every field at its default."""
+
+    key: SessionKey
+    format: int = FORMAT
+    write_id: str | None = None
     run: str | None = None
     """The run that owns the session, from its start to its end, whether or not anything is executing it."""
-    holder: str | None = None
+    holder: str = NOBODY
     """The fencing token of the process that is executing."""
-    until: int | None = None
-    """When the session may next be claimed: the end of a lease, a backoff or the wait for an approval."""
-    paused: int | None = None
-    cancel: int | None = None
+    until: int = 0
+    """When the session may next be claimed, in milliseconds: the end of a lease, a backoff or a wait."""
+    paused: bool = False
+    cancel: bool = False
     waiting: str | None = None
     """Ids of the runs queued behind it, as JSON."""
-    turns: int | None = None
-    floor: int | None = None
+    turns: int = 0
+    """How many turns have ended, deleted ones included. Numbers are not used twice."""
+    floor: int = 0
     """Turns up to this one are deleted."""
+    purged: int = 0
+    """The rows of turns up to this one are known to be gone."""
+    kept: int | None = None
+    """Until when the newest turn's row must exist, or 0 for ever. Format 1 does not say."""
     epoch: str | None = None
     """Changes whenever history is anything but appended to, which tells caches to start again."""
     entry: str | None = None
     agent: str | None = None
     """The agent that has the conversation, for turns addressed to `entry`."""
+    repairs: Repairs = Repairs()  # noqa: RUF009 (a tuple)
     label: str | None = None
     expires: int | None = None
 
     @classmethod
-    def of(cls, row: Row | None) -> Head:
-        return cls(**{name: row[name] for name in _FIELDS if name in row}) if row else cls()
+    def from_row(cls, key: SessionKey, row: Row | None) -> Head:
+        if row is None:
+            return cls(key)
+        return cls(
+            key,
+            format=row["v"],
+            write_id=row["w"],
+            run=row.get("run"),
+            holder=row.get("holder", NOBODY),
+            until=row.get("until", 0),
+            paused="paused" in row,
+            cancel="cancel" in row,
+            waiting=row.get("waiting"),
+            turns=row.get("turns", 0),
+            floor=row.get("floor", 0),
+            purged=row.get("purged", 0),
+            kept=row.get("kept"),
+            epoch=row.get("epoch"),
+            entry=row.get("entry"),
+            agent=row.get("agent"),
+            repairs=Repairs(row.get("plain", 0), row.get("bare", 0)),
+            label=row.get("label"),
+            expires=row.get("expires"),
+        )
 
     @property
     def queue(self) -> list[str]:
         return json.loads(self.waiting) if self.waiting else []
 
     @property
-    def free(self) -> bool:
-        """Whether nothing holds the session back, so that its run, or else the first waiting one, may be claimed."""
-        return (self.until or 0) <= now_ms() or bool(self.cancel and not self.holder)
+    def open_runs(self) -> list[str]:
+        """The runs whose turns have been accepted and have not ended, oldest first."""
+        return [self.run, *self.queue] if self.run else self.queue
 
     @property
-    def stalled(self) -> bool:
+    def in_use(self) -> bool:
+        """Whether the session has a turn that is not deleted."""
+        return bool(self.label or self.run or self.waiting or self.turns > self.floor)
+
+    def is_free(self, now_ms: int) -> bool:
+        """Whether nothing holds the session back, so that its run, or else the first waiting one, may be claimed."""
+        return self.until <= now_ms or (self.cancel and not self.holder)
+
+    def is_stalled(self, now_ms: int) -> bool:
         """Whether there is work that nothing is doing."""
-        return self.free and bool(self.run or self.waiting)
+        return self.is_free(now_ms) and bool(self.run or self.waiting)
 
-    def after_turn(self, key: SessionKey, expires: int | None, *, listed: bool, agent: str | None) -> dict[str, Any]:
-        """The fields that change when one more turn is stored."""
-        changes: dict[str, Any] = {
-            "turns": (self.turns or 0) + 1,
+    def must_have_newest_turn(self, now: float) -> bool:
+        """Whether the row of the last turn that this head counts can be relied on to exist."""
+        return self.turns > self.floor and self.kept is not None and (self.kept == _FOR_EVER or now < self.kept)
+
+    def amend(self, changes: HeadFields, /, **expect: Unpack[HeadFields]) -> Write:
+        """A write from outside the lease. It leaves the format alone, since an older function may be the holder."""
+        if self.write_id is None:
+            return self.key.update({**changes, "holder": NOBODY}, w=None)
+        conditions: Mapping[str, Any] = {**expect, "v": self.format}
+        return Write("update", self.key.pk, HEAD, {**changes, "v": self.format}, conditions)
+
+    def with_one_more_turn(self, expires: int | None) -> HeadFields:
+        return {
+            "turns": self.turns + 1,
+            "kept": (expires or _FOR_EVER) if self.format == FORMAT else None,
             "epoch": self.epoch or secrets.token_hex(8),
-            "expires": None if self.waiting else expires,
         }
-        if listed:
-            now = now_ms()
-            label = {"session_id": key.session_id, "agent": agent, "updated_at": now / 1000, "expires": expires}
-            changes |= {"ipk": listing_of(key.caller, False), "isk": f"{now:013d}{key.digest}", "label": dumps(label)}
-        return changes
-
-
-_FIELDS = tuple(field.name for field in fields(Head))

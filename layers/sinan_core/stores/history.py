@@ -1,117 +1,105 @@
-"""A session's history: one row for each turn, read newest first through a bounded cache."""
+"""Reading a session's ended turns, with a bounded cache of the newest ones."""
 
 from __future__ import annotations
 
-import json
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any, NamedTuple
 
+from sinan_core.items import Item
 from sinan_core.stores.head import HEAD, Head, SessionKey
-from sinan_core.stores.rows import LAST, Rows, dumps, expired
-from sinan_core.stores.tables.table import Row, Write
-
-Item = dict[str, Any]
+from sinan_core.stores.rows import Rows
+from sinan_core.stores.tables.table import Row
+from sinan_core.stores.turn_rows import TurnItems, number_of, turn_key
 
 _CACHE_BYTES = 32_000_000
 _ITEM_OVERHEAD = 700  # what a parsed item takes in memory beyond its text
 
 
-class Turn(NamedTuple):
-    number: int
-    items: list[Item]
-    sizes: list[int]
-    """Each item's length as JSON."""
-    chars: int
-    expires: int | None
-
-    @classmethod
-    def parse(cls, number: int, text: str, expires: int | None = None) -> Turn:
-        lines = text.split("\n") if text else []
-        return cls(number, json.loads(f"[{','.join(lines)}]"), list(map(len, lines)), len(text), expires)
-
-
-def as_lines(items: Sequence[Any]) -> str:
-    return "\n".join(map(dumps, items))
-
-
-def turn_key(number: int) -> str:
-    return f"turn#{number:010d}"
-
-
 @dataclass(frozen=True)
 class _Cached:
     epoch: str | None
-    turns: list[Turn]
+    turns: list[TurnItems]
     """Consecutive, newest first."""
     weight: int
 
 
 class History:
+    """The cache is checked against the head on each use, so it cannot be stale."""
+
     def __init__(self, rows: Rows) -> None:
         self._rows = rows
         self._cache: OrderedDict[str, _Cached] = OrderedDict()
         self._weight = 0
         self._lock = threading.Lock()
 
-    def recent(self, key: SessionKey, chars: int, weigh: Callable[[Turn], int]) -> tuple[Head, list[Turn]]:
-        """The head, and the newest turns that together weigh `chars`, newest first.
+    def recent(self, key: SessionKey, chars: int) -> tuple[Head, list[TurnItems]]:
+        """The head, and as many of the newest turns as could fit in `chars` if they were abridged, newest first.
 
-        Only turns newer than the cached ones are read. The turns are shared: do not change them.
+        Only turns newer than the cached ones are read. Past the first `chars`, large turns come abridged.
         """
         cached = self._cache.get(key.pk)
         known = cached.turns if cached else []
-        head, fresh = self.newest_first(key, above=known[0].number if known else 0)
-        older = self._older(key, head, known[-1].number) if known else iter(())
+        newest_known = known[0].number if known else 0
+        head, fresh = self.newest_first(key, above=newest_known)
         if cached and cached.epoch != head.epoch:
-            known, older = [], self._older(key, head, known[0].number + 1)
-        turns = []
-        for turn in chain(fresh, known, older):
-            if expired(turn.expires):
+            known = []
+        older = self.between(head, 1, known[-1].number - 1 if known else newest_known, reverse=True)
+        sources: Iterator[Row | TurnItems] = chain(fresh, known, older)
+        turns, room, room_for_bulk = [], chars, chars
+        for source in sources:
+            if isinstance(source, TurnItems):
+                turn = source if room_for_bulk > 0 else source.abridged_if_large()
+            else:
+                turn = TurnItems.from_row(self._rows, source, whole=room_for_bulk > 0)
+            if self._rows.clock.has_passed(turn.expires):
                 break
             turns.append(turn)
-            if (chars := chars - weigh(turn)) <= 0:
+            room, room_for_bulk = room - turn.least_chars, room_for_bulk - turn.chars
+            if room <= 0:
                 break
         self._keep(key, _Cached(head.epoch, turns, sum(map(_memory, turns))))
         return head, turns
 
-    def remember(self, key: SessionKey, epoch: str, turn: Turn) -> None:
+    def newest_first(self, key: SessionKey, above: int = 0) -> tuple[Head, Iterator[Row]]:
+        """The head and, from the same query, the rows of the turns after number `above`."""
+
+        def read() -> tuple[Head, Row | None, Iterator[Row]]:
+            rows = self._rows.scan(key.pk, turn_key(above + 1), HEAD, reverse=True)
+            first = next(rows, None)
+            head = Head.from_row(key, first if first and first["sk"] == HEAD else None)
+            return head, next(rows, None), rows
+
+        def is_whole(found: tuple[Head, Row | None, Iterator[Row]]) -> bool:
+            head, newest, _ = found
+            if head.turns <= above or not head.must_have_newest_turn(self._rows.clock.now()):
+                return True
+            return newest is not None and number_of(newest) >= head.turns
+
+        head, newest, rest = self._rows.read_whole(read, is_whole)
+        return head, self._live(head, chain([newest] if newest else [], rest))
+
+    def between(self, head: Head, first: int, last: int, *, reverse: bool = False) -> Iterator[Row]:
+        """The rows of the turns with these numbers. Nothing is read until the first is asked for."""
+        first, last = max(first, head.floor + 1), min(last, head.turns)
+        if first <= last:
+            yield from self._live(head, self._rows.scan(head.key.pk, turn_key(first), turn_key(last), reverse=reverse))
+
+    def remember(self, key: SessionKey, epoch: str, number: int, items: Sequence[Item], expires: int | None) -> None:
         """Cache a turn that this process has just stored."""
+        turn = TurnItems.of(items, number, expires)
         cached = self._cache.get(key.pk)
-        if cached is None or cached.epoch != epoch or cached.turns[0].number != turn.number - 1:
+        if cached is None or cached.epoch != epoch or cached.turns[0].number != number - 1:
             cached = _Cached(epoch, [], 0)
         self._keep(key, _Cached(epoch, [turn, *cached.turns], cached.weight + _memory(turn)))
 
     def forget(self, key: SessionKey) -> None:
         self._keep(key, _Cached(None, [], 0))
 
-    def newest_first(self, key: SessionKey, above: int = 0) -> tuple[Head, Iterator[Turn]]:
-        rows = self._rows.scan(key.pk, turn_key(above + 1), HEAD, reverse=True)
-        first = next(rows, None)
-        head = Head.of(first if first and first["sk"] == HEAD else None)
-        return head, self._turns(key, head, rows)
-
-    def oldest_first(self, key: SessionKey, head: Head, above: int) -> Iterator[Turn]:
-        low = turn_key(max(above, head.floor or 0) + 1)
-        return self._turns(key, head, self._rows.scan(key.pk, low, f"turn#{LAST}"))
-
-    def write(self, key: SessionKey, number: int, text: str, expires: int | None, run_id: str | None) -> Write:
-        data = self._rows.pack(key.pk, text, expires, turn_key(number))
-        return Write("put", key.pk, turn_key(number), {"data": data, "run": run_id, "expires": expires})
-
-    def _older(self, key: SessionKey, head: Head, below: int) -> Iterator[Turn]:
-        low = (head.floor or 0) + 1
-        if low < below and head.turns:
-            yield from self._turns(key, head, self._rows.scan(key.pk, turn_key(low), turn_key(below - 1), reverse=True))
-
-    def _turns(self, key: SessionKey, head: Head, rows: Iterator[Row]) -> Iterator[Turn]:
-        for row in rows:
-            number = int(row["sk"].removeprefix("turn#"))
-            if (head.floor or 0) < number <= (head.turns or 0) and not expired(row.get("expires")):
-                yield Turn.parse(number, self._rows.unpack(key.pk, row["data"]), row.get("expires"))
+    def _live(self, head: Head, rows: Iterator[Row]) -> Iterator[Row]:
+        return (row for row in rows if head.floor < number_of(row) <= head.turns and not self._rows.expired(row))
 
     def _keep(self, key: SessionKey, cached: _Cached) -> None:
         with self._lock:
@@ -124,5 +112,5 @@ class History:
                 self._weight -= self._cache.popitem(last=False)[1].weight
 
 
-def _memory(turn: Turn) -> int:
-    return turn.chars + _ITEM_OVERHEAD * (len(turn.sizes) + 1)
+def _memory(turn: TurnItems) -> int:
+    return sum(turn.sizes) + _ITEM_OVERHEAD * (len(turn.sizes) + 1)

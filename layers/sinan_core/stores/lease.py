@@ -1,166 +1,173 @@
 """The right to advance one run, and every write that it allows.
 
-Two things stop a holder that has lost its lease. Changes of state are conditional on its token in the
-session's head. Steps are numbered rows that can each be created once, and a successor's first act is to
-take the next number.
+Two things stop a holder that has lost its lease. Changes of state are conditional on its token in the session's
+head. Journal rows can each be created once, and a successor's first act is to take the next number.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
-from sinan_core.stores.head import Head, SessionKey
-from sinan_core.stores.history import History, Item, Turn, as_lines
-from sinan_core.stores.record import RunRecord, run_pk, step_key
-from sinan_core.stores.rows import LAST, Rows, dumps, now_ms
-from sinan_core.stores.spending import Spend, spend_write
-from sinan_core.stores.tables.table import ABSENT, Conflict, Write
+from sinan_core.items import Item
+from sinan_core.stores.head import NOBODY, Head, HeadFields
+from sinan_core.stores.history import History
+from sinan_core.stores.hold import Hold, LeaseLost
+from sinan_core.stores.journal_rows import JournalWrite, read_journal
+from sinan_core.stores.record import RunRecord, answers_payload
+from sinan_core.stores.rows import Rows
+from sinan_core.stores.tables.table import Conflict, Write
+from sinan_core.stores.turn_rows import TurnItems, turn_write
+from sinan_core.types.runs import Run
+from sinan_core.types.sessions import Turn
 
 
-class LeaseLost(Exception):
-    """Another process has taken over."""
+class Answered(Exception):
+    """The run was about to pause, but an answer has come since its holder read them."""
 
 
-@dataclass
-class Step:
-    """What one write adds to a run: journal entries and the events that go with them."""
+@dataclass(frozen=True)
+class Stop:
+    """What every end of an attempt stores."""
 
-    number: int
-    attempt: int
-    entries: dict[str, Any] = field(default_factory=dict)
-    events: list[Sequence[Any]] = field(default_factory=list)
-    spend: Spend | None = None
-
-
-def read_steps(rows: Rows, record: RunRecord, start: int = 0) -> Iterator[Step]:
-    for row in rows.scan(record.pk, step_key(start), f"step#{LAST}"):
-        if "data" in row:
-            yield Step(int(row["sk"].removeprefix("step#")), **rows.load(record.pk, row["data"]))
-
-
-class Hold:
-    """A session's lease."""
-
-    def __init__(self, rows: Rows, key: SessionKey, token: str, seconds: float) -> None:
-        self._rows = rows
-        self.key = key
-        self.token = token
-        self.seconds = seconds
-        self._renewed = now_ms()
-
-    @property
-    def fields(self) -> dict[str, Any]:
-        return {"holder": self.token, "until": self._renewed + int(self.seconds * 1000), "expires": None}
-
-    def keep(self) -> None:
-        """Renew the lease if a third of it has gone."""
-        if (now := now_ms()) - self._renewed >= self.seconds * 1000 / 3:
-            self._write(self.key.update({"until": now + int(self.seconds * 1000)}, holder=self.token))
-            self._renewed = now
-
-    def poll(self) -> Head:
-        head = self.key.read(self._rows)
-        if head.holder != self.token:
-            raise LeaseLost
-        return head
-
-    def _write(self, *writes: Write) -> str:
-        try:
-            return self._rows.write(*writes)
-        except Conflict:
-            raise LeaseLost from None
+    run: Run
+    last_write: JournalWrite
+    busy_ms: int
+    announce: bool = False
+    """Whether a lifecycle event is to be published, which the sweep then sees to if this process does not."""
 
 
 class Lease:
+    """`record` and `head` are as last seen. When the run was claimed, the head is as it stood just before."""
+
     def __init__(self, rows: Rows, history: History, hold: Hold, record: RunRecord, head: Head) -> None:
         self._rows = rows
         self._history = history
         self.hold = hold
         self.record = record
         self.head = head
-        """As last seen; when the run was claimed, as it stood just before."""
-        self.took_over = head.holder is not None
-        self.was_paused = bool(head.paused)
+        self.took_over = bool(head.holder)
+        """Whether the last holder stopped without letting go."""
+        self.was_paused = head.paused
+        """Whether it was claimed out of a pause that no answer had ended."""
 
-    def request(self) -> Any:
-        return self._rows.load(self.record.pk, self.record.request or b"")
-
-    def history(self, chars: int, weigh: Callable[[Turn], int]) -> list[Turn]:
-        self.head, turns = self._history.recent(self.hold.key, chars, weigh)
+    def history(self, chars: int) -> list[TurnItems]:
+        self.head, turns = self._history.recent(self.hold.key, chars)
         return turns
 
-    def steps(self) -> list[Step]:
+    def journal(self) -> list[JournalWrite]:
         """What earlier attempts recorded. After a takeover, also shuts out the previous holder."""
-        steps = list(read_steps(self._rows, self.record)) if self.record.attempts > 1 else []
+        writes = read_journal(self._rows, self.record) if self.record.attempts > 1 else []
         while self.took_over:
-            fence = Step(steps[-1].number + 1 if steps else 0, self.record.attempts)
+            fence = JournalWrite(writes[-1].number + 1 if writes else 0, self.record.attempts)
             self.hold.poll()
             try:
                 self.append(fence)
             except LeaseLost:
-                steps += read_steps(self._rows, self.record, fence.number)
+                writes += read_journal(self._rows, self.record, fence.number)
             else:
-                return [*steps, fence]
-        return steps
+                return [*writes, fence]
+        return writes
 
-    def append(self, step: Step) -> None:
+    def append(self, write: JournalWrite) -> None:
         self.hold.keep()
-        try:
-            self._rows.write(*self._step_writes(step))
-        except Conflict:
-            raise LeaseLost from None
+        if not self._rows.try_write(
+            write.as_row(self._rows, self.record), *write.spending_writes(self._rows, self.record)
+        ):
+            raise LeaseLost
 
-    def suspend(self, step: Step, result: Any, until: int, **changes: Any) -> None:
-        """Let go of the session but keep the run's place in it, to be claimed again from `until`."""
-        record = self._with_result(result, **changes)
-        for approver in set(record.approvers) - set(self.record.approvers):
-            pointer = {"owner": record.caller, "expires": record.expires}
-            self._rows.write(Write("put", run_pk(approver, record.run_id), f"via#{record.pk}", pointer))
-        head = {"holder": None, "until": until, "paused": None if record.running else 1}
-        self._commit(record, step, lambda: [self.hold.key.update(head, holder=self.hold.token)])
+    def suspend(self, stop: Stop, until_ms: int, *, failed: bool = False) -> None:
+        """Let go of the session but keep the run's place in it, to be claimed again from `until_ms`."""
+        run, answers, superseded = stop.run, self.record.answers, self.record.result
+        pauses = run.status == "requires_action"
+        row = stop.last_write.as_row(self._rows, self.record)
+        result = self._rows.store(self.record.pk, run.to_dict(), self.record.expires)
+        asked = [name for approval in run.approvals for name in approval.approvers]
 
-    def finish(self, step: Step, result: Any, items: list[Item], agent: str, **changes: Any) -> None:
+        def changes() -> tuple[RunRecord, list[Write]]:
+            if pauses and self.record.answers != answers:
+                raise Answered
+            record = replace(
+                self.record,
+                result=result,
+                writes=stop.last_write.number + 1,
+                failures=self.record.failures + failed,
+                approvers=tuple(sorted({*self.record.approvers, *asked})),
+                due=min(until_ms, self._soon()) if stop.announce else until_ms,
+            )
+            fields: HeadFields = {"holder": NOBODY, "until": until_ms, "paused": 1 if pauses else None}
+            fields |= self._relabelled(run.agent, record.expires)
+            return record, [row, self.hold.key.update(fields, holder=self.hold.token)]
+
+        self._commit(stop, changes)
+        self._rows.discard(self.record.pk, superseded)
+
+    def finish(self, stop: Stop, turn: Turn, items: list[Item], repairs: HeadFields) -> None:
         """Store the result and the turn, and free the session, in one transaction."""
-        request = self.record.request
-        record = self._with_result(result, request=None, **changes)
-        key, text, expires = self.hold.key, as_lines(items), self._rows.expiry()
-        after: dict[str, Any] = {}
+        key, expires, before = self.hold.key, self._rows.expiry(), self.record
+        ending = stop.last_write.pack(self._rows, before)
+        fields: HeadFields = {"run": None, "holder": NOBODY, "until": None, "paused": None, "cancel": None, **repairs}
+        if items:
+            fields |= {"entry": before.agent, "agent": turn.agent}
+        stored: Write
 
-        def writes() -> list[Write]:
-            after.update(self.head.after_turn(key, expires, listed=bool(items), agent=agent))
-            after.update(dict.fromkeys(("run", "holder", "until", "paused", "cancel")))
-            if items:
-                after.update(entry=record.agent, agent=agent)
+        def changes() -> tuple[RunRecord, list[Write]]:
+            nonlocal before, stored
+            head, before = self.head, self.record
+            answers = {id_: replace(each, note=None) for id_, each in self.record.load_answers(self._rows).items()}
+            record = replace(
+                self.record,
+                request=None,
+                result=None,
+                ending=ending,
+                answers=answers_payload(answers),
+                writes=stop.last_write.number,
+                due=self._soon() if stop.announce else None,
+            )
+            fields.update(head.with_one_more_turn(expires))
+            fields.update(self._relabelled(turn.agent, expires))
+            fields["expires"] = None if head.waiting else expires
+            stored = turn_write(self._rows, key, head.turns + 1, turn, items, expires)
             # Expecting `waiting` means that no job can queue up unseen just as the session becomes free.
-            return [
-                key.update(after, holder=self.hold.token, waiting=self.head.waiting, turns=self.head.turns),
-                self._history.write(key, after["turns"], text, expires, record.run_id),
-            ]
+            free = key.update(fields, holder=self.hold.token, waiting=head.waiting, turns=head.turns or None)
+            return record, [free, stored]
 
-        self._commit(record, step, writes)
-        self._history.remember(key, after["epoch"], Turn.parse(after["turns"], text, expires))
-        self._rows.discard(record.pk, request)
+        self._commit(stop, changes)
+        if "brief" not in stored.fields:  # a large turn is read when it is needed, rather than copied now
+            self._history.remember(key, fields["epoch"], self.head.turns + 1, items, expires)
+        self._rows.discard(before.pk, before.request, before.result, before.answers)
 
-    def _with_result(self, result: Any, **changes: Any) -> RunRecord:
-        packed = self._rows.pack(self.record.pk, dumps(result), self.record.expires)
-        return replace(self.record, result=packed, **changes)
-
-    def _commit(self, record: RunRecord, step: Step, more: Callable[[], list[Write]]) -> None:
-        fixed = [*self._step_writes(step), record.write()]
+    def _commit(self, stop: Stop, changes: Callable[[], tuple[RunRecord, list[Write]]]) -> None:
+        """Others may add an answer to the record, or a job to the head. The changes are then worked out again."""
         while True:
+            record, writes = changes()
+            record = replace(record, status=stop.run.status, busy_ms=stop.busy_ms, unannounced=stop.announce)
             try:
-                self.record = replace(record, w=self._rows.write(*fixed, *more()))
+                self.record = record.save(self._rows, *writes, *stop.last_write.spending_writes(self._rows, record))
                 return
             except Conflict as conflict:
-                if conflict.found:
-                    raise LeaseLost from None
+                expected = self._what_others_change()
                 self.head = self.hold.poll()
+                self.record = (conflict.found and RunRecord.from_row(conflict.found)) or self.record
+                if self._what_others_change() == expected:
+                    raise LeaseLost from None
 
-    def _step_writes(self, step: Step) -> list[Write]:
-        record = self.record
-        text = dumps({"attempt": step.attempt, "entries": step.entries, "events": step.events})
-        row = {"data": self._rows.pack(record.pk, text, record.expires), "expires": record.expires}
-        put = Write("put", record.pk, step_key(step.number), row, ABSENT)
-        return [put, spend_write(record.caller, step.spend)] if step.spend else [put]
+    def _what_others_change(self) -> tuple[Any, ...]:
+        return self.record.write_id, self.head.waiting, self.head.turns
+
+    def _relabelled(self, agent: str | None, expires: int | None) -> HeadFields:
+        """The session's label, only if it is out of date: writing it costs a unit of the index."""
+        label = self.head.label and json.loads(self.head.label)
+        if not label:  # the run was admitted in format 1, which listed a session only when a turn had ended
+            return self.hold.key.listed(agent, self.record.created, expires)
+        if (label["agent"], label["expires"]) == (agent, expires):
+            return {}
+        return {"label": self.hold.key.label(agent, label["updated_at"], expires)}
+
+    def _soon(self) -> int:
+        """When the sweep should publish the event if this process has not. An unchanged time spares an index write."""
+        now, lease = self._rows.clock.now_ms(), int(self.hold.seconds * 1000)
+        due = self.record.due or 0
+        return due if due > now + lease / 3 else now + lease

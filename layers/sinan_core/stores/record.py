@@ -1,60 +1,146 @@
-"""A run's record: its request while it is open, and its result once it has stopped."""
+"""A run's record: its request while it is open, the answers that it has been given, and its result."""
 
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Self, get_args
 
+from sinan_core.plain_json import dumps
 from sinan_core.stores.head import SessionKey
-from sinan_core.stores.rows import Payload, digest, dumps, now_ms
+from sinan_core.stores.rows import FORMAT, Payload, Rows, decoding, digest, inline_payload
 from sinan_core.stores.tables.table import Row, Write
-
-Status = Literal["queued", "in_progress", "requires_action", "completed", "failed", "cancelled", "deleted"]
+from sinan_core.types.runs import ENDED, RUNNING, Status
 
 RECORD = "run"
-DUE_LISTINGS = tuple(f"due#{shard}" for shard in range(8))
+OPEN_LISTINGS = tuple(f"open#{shard}" for shard in range(8))
 """Runs that need looking after are listed here, spread out so that no index partition takes all the writes."""
+
+_STATE = (
+    *("caller", "run_id", "session_id", "agent", "fingerprint", "local", "created", "generation", "expires", "status"),
+    *("attempts", "crashes", "failures", "busy_ms", "writes", "approvers", "findable", "unannounced", "due"),
+)
+"""The fields that are stored together as JSON, in `state`. Each is left out while it has its default."""
+_PAYLOADS = ("request", "answers", "result", "ending")
 
 
 def run_pk(caller: str, run_id: str) -> str:
     return f"run#{digest(caller, run_id)}"
 
 
-def step_key(number: int) -> str:
-    return f"step#{number:08d}"
+def owner_key(caller: str) -> str:
+    return f"runs#{digest(caller)}"
+
+
+def pointers_pk(run_id: str) -> str:
+    """Where approvers look a run up, who know its id and not its owner."""
+    return f"waits#{digest(run_id)}"
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What somebody gave a run that was waiting."""
+
+    value: Any
+    note: str | None = None
+    """Their own words. Like a request, they are kept only until the run ends."""
+    by: str | None = None
+    at: float | None = None
 
 
 @dataclass(frozen=True)
 class RunRecord:
+    """One run's row. Every change replaces the row, on the condition that it is still the one that was read."""
+
     caller: str
     run_id: str
     session_id: str
     agent: str
-    status: Status
     fingerprint: str
     """Of the request, to tell a repeat from another request under the same id."""
     local: bool = False
     """Started by a library call, whose live objects no other process has."""
-    created: int = field(default_factory=now_ms)
+    created: int = 0
+    """In milliseconds."""
+    generation: str = ""
+    """Tells this run's rows from those of an expired run of the same id. Runs begun in format 1 have none."""
     expires: int | None = None
+    status: Status = "queued"
     attempts: int = 0
     crashes: int = 0
     failures: int = 0
     busy_ms: int = 0
-    decisions: dict[str, dict[str, Any]] = field(default_factory=dict)
-    approvers: list[str] = field(default_factory=list)
+    writes: int = 0
+    """How many rows the journal had when the run last stopped."""
+    approvers: tuple[str, ...] = ()
+    """Who has been asked for a decision, or has made one. They may see the run's status."""
+    findable: bool = False
+    """Whether the run has its pointer."""
     unannounced: bool = False
     due: int | None = None
-    """When the sweep should next look at it."""
+    """When the sweep should next look at it, in milliseconds."""
     request: Payload | None = None
+    answers: Payload | None = None
     result: Payload | None = None
-    w: str | None = None
+    """The run as it stood when it last stopped."""
+    ending: Payload | None = None
+    """Takes the place of `result` once the run has ended: the journal's last write, whose last event is the run."""
+    format: int = FORMAT
+    write_id: str | None = None
 
     @classmethod
-    def of(cls, row: Row) -> RunRecord:
-        return cls(**json.loads(row["state"]), request=row.get("request"), result=row.get("result"), w=row["w"])
+    def from_row(cls, row: Row) -> Self | None:
+        """`None` for what is left of a run whose session was deleted."""
+        if "deleted" in row:
+            return None
+        with decoding("run"):
+            state = json.loads(row["state"])
+            payloads: dict[str, Any] = {name: row.get(name) for name in _PAYLOADS}
+            if row["v"] == 1:
+                if state["status"] == "deleted":
+                    return None
+                payloads["answers"] = _answers_of_format_1(state.pop("decisions"))
+            state["approvers"] = tuple(state.get("approvers", ()))
+            record = cls(**state, **payloads, format=row["v"], write_id=row["w"])
+            if record.status not in get_args(Status):
+                raise ValueError(record.status)
+            return record
+
+    def to_row(self) -> Row:
+        defaults = RunRecord.__dataclass_fields__
+        state = {name: getattr(self, name) for name in _STATE if getattr(self, name) != defaults[name].default}
+        row: Row = {"state": dumps(state), **{name: getattr(self, name) for name in _PAYLOADS}}
+        row |= {"opk": owner_key(self.caller), "osk": f"{self.created:013d}{self.generation}"}
+        if self.due is not None:
+            row["ipk"] = OPEN_LISTINGS[int(self.pk[-2:], 16) % len(OPEN_LISTINGS)]
+            row["isk"] = f"{self.due:013d}{self.generation}"
+        elif self.ended:
+            row["expires"] = self.expires
+        return row
+
+    def prepare_write(self, rows: Rows) -> tuple[RunRecord, list[Write]]:
+        """The record as it will be stored, and the writes that store it. A run that has waited gets its pointer."""
+        payloads: dict[str, Any] = {
+            name: rows.fit(self.pk, payload, self.expires) for name in _PAYLOADS if (payload := getattr(self, name))
+        }
+        has_waited = self.status == "requires_action" or self.answers is not None
+        record = replace(self, format=FORMAT, findable=self.findable or has_waited, **payloads)
+        writes = [Write("put", self.pk, RECORD, record.to_row(), {"w": self.write_id})]
+        if record.findable and not self.findable:
+            writes.append(Write("put", pointers_pk(self.run_id), self.pk, {"expires": self.expires}))
+        return record, writes
+
+    def save(self, rows: Rows, *more: Write) -> RunRecord:
+        """Store the record and the other writes together. Raises `Conflict` if the row has changed."""
+        record, writes = self.prepare_write(rows)
+        return replace(record, write_id=rows.write(*writes, *more))
+
+    def load_answers(self, rows: Rows) -> dict[str, Answer]:
+        """By the id of the wait that each is for."""
+        stored = rows.load(self.pk, self.answers) if self.answers else {}
+        with decoding("answer"):
+            return {wait_id: Answer(**answer) for wait_id, answer in stored.items()}
 
     @cached_property
     def pk(self) -> str:
@@ -66,22 +152,20 @@ class RunRecord:
 
     @property
     def running(self) -> bool:
-        return self.status in ("queued", "in_progress")
+        return self.status in RUNNING
 
     @property
     def ended(self) -> bool:
-        return not self.running and self.status != "requires_action"
-
-    def write(self, **expect: Any) -> Write:
-        state = {name: getattr(self, name) for name in _STATE}
-        row: Row = {"state": dumps(state), "request": self.request, "result": self.result}
-        if self.due is not None:
-            row["ipk"] = DUE_LISTINGS[int(self.pk[-2:], 16) % len(DUE_LISTINGS)]
-            row["isk"] = f"{self.due:013d}{self.pk}"
-            row["label"] = dumps([self.caller, self.run_id])
-        elif self.ended:
-            row["expires"] = self.expires
-        return Write("put", self.pk, RECORD, row, expect)
+        return self.status in ENDED
 
 
-_STATE = tuple(name for name in RunRecord.__dataclass_fields__ if name not in ("request", "result", "w"))
+def answers_payload(answers: dict[str, Answer]) -> Payload | None:
+    return inline_payload(dumps({wait_id: vars(answer) for wait_id, answer in answers.items()})) if answers else None
+
+
+def _answers_of_format_1(decisions: dict[str, dict[str, Any]]) -> Payload | None:
+    answers = {
+        wait_id: Answer({"approve": decision["approve"]}, decision["reason"], decision["by"])
+        for wait_id, decision in decisions.items()
+    }
+    return answers_payload(answers)

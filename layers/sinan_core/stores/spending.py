@@ -1,16 +1,18 @@
-"""What each caller has spent today (UTC)."""
+"""What each caller has spent today (UTC), and what the model calls that are under way may add to it."""
 
 from __future__ import annotations
 
 import secrets
-import time
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from sinan_core.stores.rows import LAST, Rows, digest
-from sinan_core.stores.tables.table import Write
+from sinan_core.stores.tables.table import Row, Write
 
 _DAY = 86_400
 _SHARDS = 16  # one caller's concurrent transactions rarely meet on a row
+_RESERVED = "!"
+"""Starts a reservation's key. It sorts before the shards, where format 1 does not look."""
 
 
 class Spend(NamedTuple):
@@ -21,16 +23,50 @@ class Spend(NamedTuple):
         return Spend(self.tokens + other.tokens, self.nanodollars + other.nanodollars)
 
 
-def spend_write(caller: str, spend: Spend) -> Write:
-    """Goes into the transaction that records the model's response, so that it is counted exactly once."""
-    expires = {"expires": int(time.time()) + 2 * _DAY}
-    return Write("update", _today(caller), str(secrets.randbelow(_SHARDS)), expires, add=spend._asdict())
+class Reservation(NamedTuple):
+    """The key of the row that sets an amount aside for one model call."""
+
+    pk: str
+    sk: str
+
+    def release(self) -> Write:
+        return Write("delete", self.pk, self.sk)
 
 
-def spent_today(rows: Rows, caller: str) -> Spend:
-    shards = list(rows.scan(_today(caller), "0", LAST))
-    return Spend(*(sum(row[name] for row in shards) for name in Spend._fields))
+class Spending:
+    """A caller's day is one partition, so a single query gives what is spent and what is set aside."""
+
+    def __init__(self, rows: Rows) -> None:
+        self._rows = rows
+
+    def charge(self, caller: str, spend: Spend) -> Write:
+        """These rows are the same in both formats and keep the first one's number, so old and new share a cap."""
+        fields = {"v": 1, "expires": int(self._rows.clock.now()) + 2 * _DAY}
+        return Write("update", self._today(caller), str(secrets.randbelow(_SHARDS)), fields, add=spend._asdict())
+
+    def reservation(self, caller: str, name: str) -> Reservation:
+        return Reservation(self._today(caller), _RESERVED + name)
+
+    def reserve(self, reservation: Reservation, spend: Spend, until: float) -> None:
+        """Set an amount aside until it is released, or until this time if its process dies."""
+        self._rows.write(Write("put", reservation.pk, reservation.sk, {**spend._asdict(), "expires": int(until) + 1}))
+
+    def release(self, reservation: Reservation) -> None:
+        self._rows.write(reservation.release())
+
+    def today(self, caller: str, own: Reservation | None = None) -> tuple[Spend, Spend]:
+        """What is spent, and what is set aside apart from `own`."""
+        rows = list(self._rows.scan(self._today(caller), _RESERVED, LAST))
+        reserved = [row for row in rows if row["sk"].startswith(_RESERVED) and (row["pk"], row["sk"]) != own]
+        spent = _total(row for row in rows if not row["sk"].startswith(_RESERVED))
+        return spent, _total(row for row in reserved if not self._rows.expired(row))
+
+    def _today(self, caller: str) -> str:
+        return f"spend#{digest(caller, int(self._rows.clock.now() // _DAY))}"
 
 
-def _today(caller: str) -> str:
-    return f"spend#{digest(caller, int(time.time() // _DAY))}"
+def _total(rows: Iterable[Row]) -> Spend:
+    total = Spend()
+    for row in rows:
+        total = total.plus(Spend(row["tokens"], row["nanodollars"]))
+    return total

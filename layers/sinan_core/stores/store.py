@@ -8,17 +8,20 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, ParamSpec, TypeVar
 
+from sinan_core.clock import REAL_CLOCK, Clock
 from sinan_core.settings import Settings
 from sinan_core.stores.history import History
+from sinan_core.stores.line import Line
 from sinan_core.stores.rows import Rows
 from sinan_core.stores.runs import Runs
 from sinan_core.stores.sessions import Sessions
+from sinan_core.stores.spending import Spending
 from sinan_core.stores.tables.table import Table
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
-# Not the loop's default pool, which slow synchronous tools can fill: a lease must be renewed on time.
+# Not the loop's default pool, which the user's program can fill: a lease must be renewed on time.
 _THREADS = ThreadPoolExecutor(32, "sinan-io")
 
 
@@ -27,11 +30,19 @@ async def off_loop(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) 
 
 
 class Store:
-    def __init__(self, table: Table, lease_seconds: float = 30, retention_days: float = 0) -> None:
-        self.rows = Rows(table, retention_days)
+    """All that is kept in one table. Its parts are synchronous: use them through `call`."""
+
+    def __init__(
+        self, table: Table, lease_seconds: float = 30, retention_days: float = 0, clock: Clock = REAL_CLOCK
+    ) -> None:
+        self.clock = clock
+        self.lease_seconds = lease_seconds
+        self.rows = Rows(table, clock, retention_days)
         history = History(self.rows)
-        self.runs = Runs(self.rows, history, lease_seconds)
+        self.line = Line(self.rows, history, lease_seconds)
+        self.runs = Runs(self.rows, lease_seconds)
         self.sessions = Sessions(self.rows, history, lease_seconds)
+        self.spending = Spending(self.rows)
 
     async def call(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         if self.rows.table.blocking:
@@ -39,7 +50,8 @@ class Store:
         return function(*args, **kwargs)
 
 
-def dynamodb_store(name: str, settings: Settings, client: Any = None) -> Store:
-    from sinan_core.stores.tables.dynamodb import DynamoDBTable
+def dynamodb_store(name: str, settings: Settings, client: Any = None, clock: Clock = REAL_CLOCK) -> Store:
+    from sinan_core.stores.tables.dynamodb import DynamoDBTable  # loads botocore
 
-    return Store(DynamoDBTable(name, settings.aws_endpoint, client), settings.lease_seconds, settings.retention_days)
+    table = DynamoDBTable(name, settings.aws_endpoint, client)
+    return Store(table, settings.lease_seconds, settings.retention_days, clock)

@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from sinan_core.local.clock import SkippingClock
 from sinan_core.local.emulator import AwsCall, AwsError
 from sinan_core.local.model import HttpError, ModelRequest, ModelServer, Reply, ToolCall, Usage, call, demo
 
@@ -30,6 +31,7 @@ __all__ = [
     "ModelServer",
     "Reply",
     "Sinan",
+    "SkippingClock",
     "ToolCall",
     "Usage",
     "call",

@@ -6,18 +6,18 @@ import asyncio
 import threading
 import time
 import uuid
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, suppress
-from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, Literal
 from unittest.mock import patch
 
-from agents import Model, ModelResponse
+import httpx2
+from openai import DefaultAsyncHttpx2Client
 
 from sinan_core.client import ApiError, Run
+from sinan_core.errors import StorageUnavailable
 from sinan_core.hosting.service import Service
-from sinan_core.refusals import StorageUnavailable
 from sinan_core.stores.tables.table import Table
 
 if TYPE_CHECKING:
@@ -48,15 +48,12 @@ class Faults:
         self._replaced = False
         self._awake = threading.Event()
         self._lock = threading.Lock()
-        self._skipped = 0.0
         self._taken: list[dict[str, Any]] = []
 
     def run(self, agent: str, message: str, *, door: Literal["http", "sqs"] = "sqs", **fields: Any) -> Run:
         """Send the turn, approve what it asks, retry as a client and SQS would, and return the ended run."""
         sinan, key = self._sinan, uuid.uuid4().hex
         with ExitStack() as cleanup:
-            clock = SimpleNamespace(time=lambda: time.time() + self._skipped, sleep=lambda seconds: None)
-            cleanup.enter_context(patch("sinan_core.stores.rows.time", clock))
             sinan.stack.on_service.append(self._wrap)
             cleanup.callback(self._restart)
             cleanup.callback(sinan.stack.on_service.remove, self._wrap)
@@ -77,8 +74,7 @@ class Faults:
                 pass
             run = self._look_at(run_id)
             if run and run.status == "requires_action":
-                decisions = [{"id": approval.id, "approve": True} for approval in run.approvals]
-                self._post(f"/v1/runs/{run_id}/approvals", {"decisions": decisions})
+                self._approve(run)
             elif run and run.stopped:
                 self._awake.set()
                 self._threads.shutdown()
@@ -91,6 +87,13 @@ class Faults:
                 self._invoke(self._sinan.stack.poller.sweep)
         raise TimeoutError(f"Run {run_id} did not end. Its calls were: {self.calls}")
 
+    def _approve(self, run: Run) -> None:
+        """Approve what one caller may. The rest follows when the run pauses again."""
+        deciders = {approval.id: (approval.approvers or [self._sinan.caller])[0] for approval in run.approvals}
+        first = next(iter(deciders.values()))
+        decisions = [{"id": id_, "approve": True} for id_, decider in deciders.items() if decider == first]
+        self._post(f"/v1/runs/{run.run_id}/approvals", {"decisions": decisions}, caller=first)
+
     def _look_at(self, run_id: str) -> Run | None:
         with self._uncounted(), suppress(ApiError):
             return self._sinan.get(run_id)
@@ -99,8 +102,9 @@ class Faults:
     def _uncounted(self) -> AbstractContextManager[Any]:
         return patch.object(self, "_count", lambda process, name: None)
 
-    def _post(self, path: str, body: dict[str, Any], key: str | None = None) -> Any:
-        response = self._invoke(lambda: self._sinan.http.post(path, json=body, headers={"Idempotency-Key": key or "-"}))
+    def _post(self, path: str, body: dict[str, Any], key: str = "-", caller: str | None = None) -> Any:
+        http = self._sinan.as_caller(caller).http if caller else self._sinan.http
+        response = self._invoke(lambda: http.post(path, json=body, headers={"Idempotency-Key": key}))
         if response is not None and 400 <= response.status_code < 500:
             raise ValueError(response.text)
         return response.json() if response is not None and response.is_success else None
@@ -132,7 +136,7 @@ class Faults:
         return None
 
     def _skip_a_lease(self) -> None:
-        self._skipped += self._sinan.stack.settings.lease_seconds
+        self._sinan.clock.skip(self._sinan.stack.settings.lease_seconds)
 
     def _restart(self) -> None:
         self._sinan.stack.deploy(self._sinan.stack.catalog)
@@ -150,7 +154,7 @@ class Faults:
             self.fired, self._victim = True, None if self._kind == "lost_reply" else process
             return self._kind
 
-    def _before(self, process: object, name: str) -> FaultKind | None:
+    def before_call(self, process: object, name: str) -> FaultKind | None:
         fault = self._count(process, name)
         if fault == "stall":
             self._awake.wait(_PATIENCE_SECONDS)
@@ -158,23 +162,34 @@ class Faults:
             raise StorageUnavailable("The process has crashed.")
         return fault
 
-    def _after(self, fault: FaultKind | None) -> None:
+    def after_call(self, fault: FaultKind | None) -> None:
         if fault in ("crash_after", "lost_reply"):
             raise StorageUnavailable("The reply was lost.", transient=fault == "lost_reply")
 
     def _wrap(self, service: Service) -> None:
         rows, providers = service.runtime.store.rows, service.runtime.providers
         rows.table = _FaultyTable(self, service, rows.table)
-        call_aws, model = service.call_aws, providers.model
+        call_aws = service.call_aws
 
         async def faulty_call(name: str, operation: str, **request: Any) -> Any:
-            fault = await asyncio.to_thread(self._before, service, f"{name} {operation}")
+            fault = await asyncio.to_thread(self.before_call, service, f"{name} {operation}")
             answer = await call_aws(name, operation, **request)
-            self._after(fault)
+            self.after_call(fault)
             return answer
 
+        async def before_model(request: httpx2.Request) -> None:
+            request.extensions["fault"] = await asyncio.to_thread(self.before_call, service, "model")
+
+        async def after_model(response: httpx2.Response) -> None:
+            try:
+                self.after_call(response.request.extensions["fault"])
+            except StorageUnavailable as error:
+                raise httpx2.ReadError(str(error)) from None
+
+        # Faults meet a model call at its connection, so that all above it is as in production.
+        hooks: Any = {"request": [before_model], "response": [after_model]}
+        providers.new_http_client = lambda: DefaultAsyncHttpx2Client(event_hooks=hooks)
         service.call_aws = faulty_call  # type: ignore[assignment,method-assign]
-        providers.model = lambda *args: _FaultyModel(self, service, model(*args))  # type: ignore[method-assign]
 
 
 class _FaultyTable:
@@ -185,27 +200,10 @@ class _FaultyTable:
 
     def __getattr__(self, operation: str) -> Callable[..., Any]:
         def call(*args: Any, **kwargs: Any) -> Any:
-            fault = self._faults._before(self._process, f"table {operation}")
+            fault = self._faults.before_call(self._process, f"table {operation}")
             answer = getattr(self._table, operation)(*args, **kwargs)
             answer = iter(list(answer)) if isinstance(answer, Iterator) else answer
-            self._faults._after(fault)
+            self._faults.after_call(fault)
             return answer
 
         return call
-
-
-class _FaultyModel(Model):
-    def __init__(self, faults: Faults, process: object, model: Model) -> None:
-        self._faults, self._process, self._model = faults, process, model
-
-    async def get_response(self, *args: Any, **kwargs: Any) -> ModelResponse:
-        fault = await asyncio.to_thread(self._faults._before, self._process, "model")
-        response = await self._model.get_response(*args, **kwargs)
-        self._faults._after(fault)
-        return response
-
-    async def stream_response(self, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
-        fault = await asyncio.to_thread(self._faults._before, self._process, "model")
-        async for event in self._model.stream_response(*args, **kwargs):
-            yield event
-        self._faults._after(fault)

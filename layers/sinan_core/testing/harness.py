@@ -7,12 +7,13 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from time import monotonic, sleep
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import httpx2
 
 from sinan_core.catalog import Catalog, ProviderConfig, load_catalog
 from sinan_core.client import ApiError, Client, Decision, Run
+from sinan_core.local.clock import SkippingClock
 from sinan_core.local.emulator import AwsCall, Emulator
 from sinan_core.local.gateway import DEFAULT_CALLER
 from sinan_core.local.model import ModelServer
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from sinan_core.runtime.runs.runtime import Runtime
 
 PATIENCE_SECONDS = 20
-_STACK_OPTIONS = ("name", "poll", "api_timeout", "worker_timeout", "sweep_seconds", "front")
+_STACK_OPTIONS = ("name", "poll", "api_timeout", "worker_timeout", "sweep_seconds", "front", "clock")
 
 
 class Sinan(Client):
@@ -42,6 +43,11 @@ class Sinan(Client):
     def runtime(self) -> "Runtime":
         """The API function's runtime. `stack.services` has the workers' too."""
         return self.stack.service.runtime
+
+    @property
+    def clock(self) -> SkippingClock:
+        """The stack's time, which `clock.skip(seconds)` moves on. The emulated queue keeps the real time."""
+        return cast(SkippingClock, self.stack.clock)
 
     @property
     def aws_calls(self) -> list[AwsCall]:
@@ -121,7 +127,7 @@ def launch(
 ) -> Sinan:
     """Start a stack that `cleanup` stops. `options` are those of `Stack` and the fields of `Settings`."""
     shared = "name" in options
-    own = {"name": f"test-{uuid.uuid4().hex[:12]}"} | {
+    own = {"name": f"test-{uuid.uuid4().hex[:12]}", "clock": SkippingClock()} | {
         key: options.pop(key) for key in _STACK_OPTIONS if key in options
     }
     defaults: dict[str, Any] = {"openai_base_url": model.url, "openai_api_key": "scripted", "retry_seconds": 0}

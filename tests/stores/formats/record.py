@@ -74,14 +74,15 @@ def fill(stack):
     stack.model.script([call("refund", order="no"), call("refund", order="yes")])
     queue(stack, "half decided", "two refunds", "decisions")
     stack.approve("half decided", [Decision(stack.get("half decided").approvals[0].id, False, "Too late")])
-    crash(stack, "recorded", after_effect=False)
-    crash(stack, "unknown", after_effect=True)
 
     # What left a session unreadable in format 1.
     stack.model.script("half an emoji \ud83d")
     queue(stack, "surrogate", "hello", "surrogate")
     stack.model.script(ToolCall("pay", '{"amount": 1e999}'))
     queue(stack, "infinite", "everything", "infinite")
+
+    crash(stack, "unknown", after_effect=True)
+    crash(stack, "recorded", after_effect=False)  # last, since its model call keeps a hold on the daily cap
 
 
 def dump_table(stack, path):

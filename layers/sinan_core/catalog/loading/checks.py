@@ -11,7 +11,7 @@ from agents import AgentOutputSchema, AgentOutputSchemaBase
 
 from sinan_core.capabilities.turn_budget import EXTENSION_TOOL
 from sinan_core.catalog.definitions import AgentDefinition, GuardrailCategory
-from sinan_core.catalog.loading.merging import Names, Resolver
+from sinan_core.catalog.loading.merging import Merger, Names
 from sinan_core.catalog.problems import Place, nearest
 
 _MAX_NAME = 64
@@ -20,9 +20,9 @@ _HOSTED = ("web_search", "file_search", "code_interpreter")
 
 
 class Checks:
-    def __init__(self, names: Names, resolvers: Mapping[str, Resolver], agents: Mapping[str, AgentDefinition]) -> None:
+    def __init__(self, names: Names, mergers: Mapping[str, Merger], agents: Mapping[str, AgentDefinition]) -> None:
         self.names = names
-        self.resolvers = resolvers
+        self.mergers = mergers
         self.agents = agents
         self.registries = names.registries
         self.document = names.yaml.document
@@ -33,10 +33,10 @@ class Checks:
 
     def run(self) -> None:
         for name, agent in self.agents.items():
-            self._links(agent, self.resolvers[name])
-            self._model(agent, self.resolvers[name])
-            self._types(agent, self.resolvers[name])
-            self._tool_names(agent, self.resolvers[name])
+            self._links(agent, self.mergers[name])
+            self._model(agent, self.mergers[name])
+            self._types(agent, self.mergers[name])
+            self._tool_names(agent, self.mergers[name])
         self._agent_names()
         self._cycles()
         self._mcp_servers()
@@ -46,7 +46,7 @@ class Checks:
         if name not in choices and not (kind == "agent" and name in self.names.unimported):
             self.report.unknown(place, kind, name, choices, f"add it to {section}")
 
-    def _links(self, agent: AgentDefinition, written: Resolver) -> None:
+    def _links(self, agent: AgentDefinition, written: Merger) -> None:
         for tool in agent.tools:
             if tool in self.agents or self.names.find(self.registries.tools, tool) is not None:
                 continue
@@ -74,7 +74,7 @@ class Checks:
                     place = written.place("tool_output_trim", "trimmable_tools", index)
                     self.names.require(self.registries.tools, name, place)
 
-    def _model(self, agent: AgentDefinition, written: Resolver) -> None:
+    def _model(self, agent: AgentDefinition, written: Merger) -> None:
         self._member(written.place("provider"), "provider", agent.provider, self.providers, "providers")
         provider = self.document.providers.get(agent.provider)
         if agent.hosted_tools and provider and provider.api != "responses":
@@ -84,7 +84,7 @@ class Checks:
             message = f"limits.dollars_per_caller_per_day is set, but prices has no entry for {agent.model!r}"
             self.report.add(written.place("model"), message, nearest(agent.model, prices))
 
-    def _types(self, agent: AgentDefinition, written: Resolver) -> None:
+    def _types(self, agent: AgentDefinition, written: Merger) -> None:
         output = "output_dataclass" if "output_dataclass" in written.python else "output"
         for key, declared in ((output, agent.output_dataclass), ("as_tool_parameters", agent.as_tool_parameters)):
             if declared is None or isinstance(declared, AgentOutputSchemaBase) or id(declared) in self.usable_types:
@@ -95,7 +95,7 @@ class Checks:
             except Exception as error:
                 self.report.add(written.place(key), f"the type has no strict JSON Schema: {error.__cause__ or error}")
 
-    def _tool_names(self, agent: AgentDefinition, written: Resolver) -> None:
+    def _tool_names(self, agent: AgentDefinition, written: Merger) -> None:
         """The model calls everything by a name of ASCII letters, digits and `_`, and these must differ."""
         seen: dict[str, str] = {}
         for name, label, place in self._callables(agent, written):
@@ -106,7 +106,7 @@ class Checks:
                 self.report.add(place, f"{label} is {key!r} to the model, which is over {_MAX_NAME} characters")
             seen.setdefault(key, label)
 
-    def _callables(self, agent: AgentDefinition, written: Resolver) -> Iterator[tuple[str, str, Place]]:
+    def _callables(self, agent: AgentDefinition, written: Merger) -> Iterator[tuple[str, str, Place]]:
         if agent.turn_budget or agent.as_tool_turn_budget:
             yield EXTENSION_TOOL, "the turn budget's tool", written.place("turn_budget")
         for capability in agent.capabilities:
@@ -128,7 +128,7 @@ class Checks:
     def _agent_names(self) -> None:
         seen: dict[str, str] = {}
         for name in self.agents:
-            place = self.resolvers[name].place()
+            place = self.mergers[name].place()
             first = seen.setdefault(re.sub(r"[-. ]", "_", name.casefold()), name)
             if first != name:
                 self.report.add(place, f"the name collides with {first!r}: as tools and handoffs they are the same")
@@ -153,7 +153,7 @@ class Checks:
             except graphlib.CycleError as error:
                 cycle = error.args[1]
                 message = f"agents use each other as tools in a cycle: {' -> '.join(cycle)}; use a handoff to go back"
-                self.report.add(self.resolvers[cycle[-2]].tool_place(cycle[-1]), message)
+                self.report.add(self.mergers[cycle[-2]].tool_place(cycle[-1]), message)
                 users[cycle[-1]].remove(cycle[-2])
 
     def _mcp_servers(self) -> None:

@@ -10,7 +10,7 @@ from types import MappingProxyType
 from sinan_core.catalog.catalog import Catalog, assemble
 from sinan_core.catalog.deployment import Limits
 from sinan_core.catalog.loading.checks import Checks
-from sinan_core.catalog.loading.merging import Names, Resolver
+from sinan_core.catalog.loading.merging import Merger, Names
 from sinan_core.catalog.loading.python_files import import_folder
 from sinan_core.catalog.problems import Place, Report, nearest
 from sinan_core.catalog.registries import Registries, loading
@@ -47,10 +47,10 @@ def _load(folder: Path, registries: Registries) -> Catalog:
 
     disabled = {name for name in yaml.list_agents() if not yaml.is_enabled(name)}
     declared = dict.fromkeys([*yaml.list_agents(), *registries.agents.list_all()])
-    resolvers = {name: Resolver(name, names) for name in declared if name not in disabled}
-    agents = {name: resolver.resolve(disabled) for name, resolver in resolvers.items()}
+    mergers = {name: Merger(name, names) for name in declared if name not in disabled}
+    agents = {name: merger.merge(disabled) for name, merger in mergers.items()}
     if source.readable:
-        Checks(names, resolvers, agents).run()
+        Checks(names, mergers, agents).run()
     _build_tools(names)
     report.raise_if_any()
     document = yaml.document

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from sinan_core.capabilities import Capability, TurnBudget
+from sinan_core.capabilities import Capability
 from sinan_core.catalog.definitions import AgentDefinition
 from sinan_core.catalog.problems import Place, nearest
 from sinan_core.catalog.registries import Registries, Registry, process_registries
@@ -64,7 +64,7 @@ class Names:
         return next(shared for shared in process_registries().all() if shared.kind == registry.kind)
 
 
-class Resolver:
+class Merger:
     """Merges one agent's YAML entry with its Python definition, and knows where each value was written."""
 
     def __init__(self, name: str, names: Names) -> None:
@@ -88,13 +88,16 @@ class Resolver:
         path = self.tools[tool]
         return self.source.place(*path) if path[0] == "tool_groups" else self.place(*path[2:])
 
-    def resolve(self, disabled: Collection[str]) -> AgentDefinition:
+    def merge(self, disabled: Collection[str]) -> AgentDefinition:
         """The agent, without its links to the `disabled` agents."""
+        if "sdk_agent" in self.python and self.in_yaml:
+            self.source.report.add(self.place(), "an SDK agent of this name is registered; it takes no YAML entry")
         values = {**self._from_yaml(), **self.python, "name": self.name}
         values["tools"] = [tool for tool in self.tools if tool not in disabled]
         values["handoffs"] = [name for name in dict.fromkeys(values.get("handoffs", ())) if name not in disabled]
         # Guardrails add up: a Python definition must not silently switch off a check that the YAML shows.
         values["guardrails"] = list(dict.fromkeys([*self.spec.guardrails, *self.python.get("guardrails", ())]))
+        values["internal"] = self.spec.internal or self.python.get("internal", False)
         self._add_budgets(values)
         return AgentDefinition(**values)
 
@@ -148,7 +151,3 @@ class Resolver:
         inherited = None if "turn_budget" in self.python else spec.turn_budget
         if as_tool := spec.as_tool_turn_budget or inherited:
             values.setdefault("as_tool_turn_budget", as_tool.build(values.get("as_tool_max_turns") or ceiling))
-        listed = next((item for item in values["capabilities"] if isinstance(item, TurnBudget)), None)
-        if listed and "turn_budget" not in values:
-            values["turn_budget"] = listed
-            values["capabilities"] = [item for item in values["capabilities"] if item is not listed]

@@ -113,6 +113,7 @@ class AgentKeys(Section):
         default=False, description="Overlap input guardrails with the first model call."
     )
     callers: list[Name] | None = Field(default=None, description="The only callers who may run this agent.")
+    internal: bool = Field(default=False, description="Reachable only by a handoff or as a tool.")
     tokens_per_run: Positive | None = Field(
         default=None, description="Replaces `limits.tokens_per_run` for this agent."
     )
@@ -127,7 +128,7 @@ class AgentKeys(Section):
     )
 
     switches = frozenset({"model_retry", "tool_output_trim", "turn_budget", "as_tool_turn_budget"})
-    restrictions = frozenset({"callers", "when", "tokens_per_run"})
+    restrictions = frozenset({"callers", "internal", "when", "tokens_per_run"})
 
 
 class AgentSpec(AgentKeys):

@@ -21,17 +21,17 @@ from sinan_core.doors.http.bodies import Agents, Health
 from sinan_core.doors.http.chat_completions import routes as chat_completions
 from sinan_core.doors.http.exchange import EventStream, Exchange, error_response, gateway_context, route, sse
 from sinan_core.doors.http.operations import openapi, operation
-from sinan_core.hosting.service import Service, make_room_for_tools
+from sinan_core.errors import NotFound, Refusal
+from sinan_core.hosting.service import Service
 from sinan_core.hosting.startup import after_restore
-from sinan_core.refusals import NotFound, Refusal
-from sinan_core.runtime.loop.binding import may_use
+from sinan_core.types.sessions import Agent
+from sinan_core.user_code import contain_exits
 
 
 @operation(answer=Agents)
 async def list_agents(exchange: Exchange) -> Any:
     """The agents that the caller may use."""
-    agents = [agent for agent in exchange.service.catalog.agents.values() if may_use(agent, exchange.caller)]
-    return {"agents": [{"name": agent.name, "description": agent.description} for agent in agents]}
+    return Agents([Agent(agent.name, agent.description) for agent in exchange.agents])
 
 
 @operation(answer=Health)
@@ -59,7 +59,7 @@ async def describe_api(exchange: Exchange) -> Any:
 async def serve_mcp(exchange: Exchange) -> Any:
     name = exchange.request.path_params["server"]
     server = exchange.service.catalog.mcp_servers.get(name)
-    if server is None or not may_use(server, exchange.caller):
+    if server is None or not server.admits(exchange.caller):
         raise NotFound("mcp_server")
     from sinan_core.mcp.builder import catalog_server
     from sinan_core.mcp.http import serve
@@ -101,7 +101,7 @@ _ROUTES = [
 
 @asynccontextmanager
 async def _lifespan(app: Starlette) -> AsyncIterator[None]:
-    await make_room_for_tools()
+    contain_exits(asyncio.get_running_loop())
     yield
     await app.state.service.runtime.providers.close()
 

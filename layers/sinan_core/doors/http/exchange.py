@@ -18,14 +18,17 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
+from sinan_core.catalog import AgentDefinition
 from sinan_core.doors.messages import M, parse
-from sinan_core.errors import log_fields
+from sinan_core.errors import Refusal, StorageUnavailable
 from sinan_core.hosting.service import Service
-from sinan_core.refusals import Refusal, StorageUnavailable
-from sinan_core.runtime.journal.feed import Event
-from sinan_core.runtime.runs.request import Deadline
+from sinan_core.plain_json import dumps
+from sinan_core.runtime.deadline import Deadline
 from sinan_core.runtime.runs.runtime import Runtime
-from sinan_core.stores.rows import digest, dumps
+from sinan_core.sdk.failures import log_fields
+from sinan_core.stores.rows import digest
+from sinan_core.types.events import RunEvent
+from sinan_core.types.shape import Shape
 
 MAX_BODY_BYTES = 2 * 1024 * 1024
 MAX_KEY_CHARS = 255
@@ -90,6 +93,11 @@ class Exchange:
         return self.service.runtime
 
     @property
+    def agents(self) -> list[AgentDefinition]:
+        """Those that the caller may address."""
+        return [agent for agent in self.service.catalog.agents.values() if agent.can_be_addressed_by(self.caller)]
+
+    @property
     def root(self) -> str:
         """The part of the public path that the adapter has taken off: the stage, or a custom domain's base path."""
         public = gateway_context(self.request).get("path") or ""
@@ -121,19 +129,20 @@ class Exchange:
 
 
 def route(method: str, path: str, handler: Callable[[Exchange], Awaitable[Any]]) -> Route:
-    """A route for verified callers. Its handler returns a response, or data to send as JSON."""
+    """A route for verified callers. Its handler returns a response, or a shape or data to send as JSON."""
 
     @wraps(handler)
     async def endpoint(request: Request) -> Any:
         if not (caller := caller_in(gateway_context(request))):
             return error_response(request, Refusal("unauthorized", "The request has no verified identity."))
         killed_at = _header_object(request, "x-amzn-lambda-context").get("deadline")
-        deadline = Deadline.at(killed_at / 1000) if killed_at else Deadline()
+        service = request.app.state.service
+        deadline = Deadline.at(killed_at / 1000, service.clock) if killed_at else Deadline()
         try:
-            answer = await handler(Exchange(request, request.app.state.service, caller, deadline))
+            answer = await handler(Exchange(request, service, caller, deadline))
         except Exception as error:
             return error_response(request, error)
-        return answer if callable(answer) else JSONResponse(answer)
+        return answer if callable(answer) else JSONResponse(answer.to_dict() if isinstance(answer, Shape) else answer)
 
     return Route(path, endpoint, methods=[method])
 
@@ -151,7 +160,7 @@ def error_response(request: Request, error: Exception) -> Response:
     return JSONResponse(body, status, {"Retry-After": "1"} if status in (429, 503) else None)
 
 
-def sse(data: object, name: str | None = None, event_id: str | None = None) -> str:
+def sse(data: object, name: str | None = None, event_id: object = None) -> str:
     """One event. JSON escapes CR and LF, and these escapes cover readers that split on any Unicode line break."""
     text = dumps(data)
     if not text.isascii():
@@ -159,9 +168,9 @@ def sse(data: object, name: str | None = None, event_id: str | None = None) -> s
     return (f"id: {event_id}\n" if event_id else "") + (f"event: {name}\n" if name else "") + f"data: {text}\n\n"
 
 
-async def framed(batches: AsyncIterable[list[Event]]) -> AsyncIterator[str]:
+async def framed(batches: AsyncIterable[list[RunEvent]]) -> AsyncIterator[str]:
     async for batch in batches:
-        yield "".join([sse(data, name, at and f"{at[0]}.{at[1]}.{at[2]}") for at, name, data in batch])
+        yield "".join([sse(data.to_dict(), data.name, at) for at, data in batch])
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from pydantic import BaseModel
-from pydantic.json_schema import models_json_schema
+from pydantic import BaseModel, TypeAdapter
 from starlette.routing import Route
 
 from sinan_core.doors.http.bodies import Error
@@ -22,7 +21,7 @@ class operation:
     query: type[BaseModel] | None = None
     headers: Mapping[str, Any] = field(default_factory=dict)
     """The JSON Schema of each, by name."""
-    answer: type[BaseModel] | None = None
+    answer: type | None = None
     streams: bool = False
     accepts: bool = False
     """It may answer 202 with a run that is still going."""
@@ -34,8 +33,11 @@ class operation:
 
 def openapi(routes: Iterable[Any], root: str) -> dict[str, Any]:
     declared = [(route, route.endpoint.operation) for route in routes if hasattr(route.endpoint, "operation")]
-    models = dict.fromkeys([Error, *(model for _, op in declared for model in (op.body, op.answer) if model)])
-    _, schemas = models_json_schema([(m, "validation") for m in models], ref_template="#/components/schemas/{model}")
+    modes: dict[type, Any] = {Error: "validation"}
+    for _, op in declared:
+        modes |= {model: mode for model, mode in ((op.body, "validation"), (op.answer, "serialization")) if model}
+    adapters = [(model, mode, TypeAdapter[Any](model)) for model, mode in modes.items()]
+    _, schemas = TypeAdapter.json_schemas(adapters, ref_template="#/components/schemas/{model}")
     paths: dict[str, Any] = {}
     for route, op in declared:
         [method] = route.methods - {"HEAD"}
@@ -74,5 +76,5 @@ def _describe(route: Route, op: operation) -> dict[str, Any]:
     }
 
 
-def _json(model: type[BaseModel] | None) -> dict[str, Any]:
+def _json(model: type | None) -> dict[str, Any]:
     return {"application/json": {"schema": {"$ref": f"#/components/schemas/{model.__name__}"}}} if model else {}

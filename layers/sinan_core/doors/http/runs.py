@@ -8,16 +8,17 @@ from urllib.parse import quote
 
 from starlette.responses import JSONResponse
 
-from sinan_core.doors.http.bodies import ApprovalsBody, Run, RunBody, Steps
+from sinan_core.doors.http.bodies import ApprovalsBody, RunBody, Steps
 from sinan_core.doors.http.exchange import KEY_HEADER, EventStream, Exchange, framed, route
 from sinan_core.doors.http.operations import operation
-from sinan_core.refusals import Refusal
-from sinan_core.runtime.journal.feed import BEFORE_ALL, EventId
-from sinan_core.runtime.runs import control
+from sinan_core.errors import Refusal
+from sinan_core.runtime.request import Attempt, RunRequest
+from sinan_core.runtime.runs import approvals, control
 from sinan_core.runtime.runs.handles import LiveRun, RunHandle
-from sinan_core.runtime.runs.request import Attempt, RunRequest
-from sinan_core.runtime.runs.run_view import timeline
+from sinan_core.runtime.runs.reading import find, timed_steps
 from sinan_core.stores.record import RunRecord
+from sinan_core.types.events import BEFORE_ALL, EventId
+from sinan_core.types.runs import Decision, Run
 
 _EVENT_ID = re.compile(r"([0-9]{1,7})\.([0-9]{1,7})\.([0-9]{1,9})")
 
@@ -37,14 +38,14 @@ async def create_run(exchange: Exchange) -> Any:
 @operation(answer=Run)
 async def get_run(exchange: Exchange) -> Any:
     """The run as it stands."""
-    record = await control.find_visible(exchange.runtime, exchange.caller, exchange.request.path_params["run_id"])
+    record = await approvals.find_visible(exchange.runtime, exchange.caller, exchange.request.path_params["run_id"])
     await exchange.runtime.revive(record)
-    return await control.view_for(exchange.runtime, exchange.caller, record)
+    return await approvals.view_for(exchange.runtime, exchange.caller, record)
 
 
 @operation(streams=True, headers={"Last-Event-ID": {"pattern": f"^({_EVENT_ID.pattern})?$"}})
 async def follow_run(exchange: Exchange) -> Any:
-    """The run's events from the start, or after Last-Event-ID, until it stops."""
+    """The run's events from the start, or after Last-Event-ID, until it stops or about 30 seconds have passed."""
     run = exchange.runtime.follow(await _own_run(exchange), exchange.deadline, _last_event(exchange))
     return await _deliver(exchange, run, stream=True)
 
@@ -52,9 +53,7 @@ async def follow_run(exchange: Exchange) -> Any:
 @operation(answer=Steps)
 async def get_steps(exchange: Exchange) -> Any:
     """When each model and tool call ran, and the tokens that it used."""
-    store = exchange.runtime.store
-    steps = await store.call(store.runs.steps, await _own_run(exchange))
-    return {"steps": timeline({key: entry for step in steps for key, entry in step.entries.items()})}
+    return Steps(await timed_steps(exchange.runtime.store, await _own_run(exchange)))
 
 
 @operation(answer=Run, accepts=True)
@@ -68,20 +67,21 @@ async def cancel_run(exchange: Exchange) -> Any:
 async def decide_approvals(exchange: Exchange) -> Any:
     """Approve or reject calls, and carry the run on. Sending a decision again changes nothing."""
     runtime, caller, body = exchange.runtime, exchange.caller, await exchange.body(ApprovalsBody)
-    record = await control.find_visible(runtime, caller, exchange.request.path_params["run_id"], body.decisions[0].id)
+    record = await approvals.find_visible(runtime, caller, exchange.request.path_params["run_id"], body.decisions[0].id)
     if record.local:
         raise Refusal("forbidden", "This run belongs to a program that uses the library, which must resume it.")
-    record = await control.decide(runtime, record, [decision.model_dump() for decision in body.decisions], caller)
+    decisions = [Decision(each.id, each.approve, each.reason) for each in body.decisions]
+    record = await approvals.decide(runtime, record, decisions, caller)
     if body.background or caller != record.caller:  # an approver is not shown the conversation
         if record.running:
             await runtime.wake(record.session)
-        return _run_response(exchange, await control.view_for(runtime, caller, record), accepted=body.background)
-    run = await control.carry_on(runtime, record, Attempt(exchange.deadline, body.stream))
+        return _run_response(exchange, await approvals.view_for(runtime, caller, record), accepted=body.background)
+    run = await runtime.carry_on(record, Attempt(exchange.deadline, body.stream))
     return await _deliver(exchange, run, body.stream)
 
 
 async def _own_run(exchange: Exchange) -> RunRecord:
-    return await control.find(exchange.runtime, exchange.caller, exchange.request.path_params["run_id"])
+    return await find(exchange.runtime.store, exchange.caller, exchange.request.path_params["run_id"])
 
 
 async def _deliver(exchange: Exchange, run: RunHandle, stream: bool) -> Any:
@@ -90,10 +90,10 @@ async def _deliver(exchange: Exchange, run: RunHandle, stream: bool) -> Any:
     return _run_response(exchange, await run.result())
 
 
-def _run_response(exchange: Exchange, run: dict[str, Any], *, accepted: bool = False) -> JSONResponse:
-    if accepted or run["status"] in ("queued", "in_progress"):
-        return JSONResponse(run, 202, {"Location": f"{exchange.root}/v1/runs/{quote(run['run_id'], safe='')}"})
-    return JSONResponse(run)
+def _run_response(exchange: Exchange, run: Run, *, accepted: bool = False) -> JSONResponse:
+    if accepted or not run.stopped:
+        return JSONResponse(run.to_dict(), 202, {"Location": f"{exchange.root}/v1/runs/{quote(run.run_id, safe='')}"})
+    return JSONResponse(run.to_dict())
 
 
 def _last_event(exchange: Exchange) -> EventId:
@@ -101,7 +101,7 @@ def _last_event(exchange: Exchange) -> EventId:
         return BEFORE_ALL
     if not (match := _EVENT_ID.fullmatch(text)):
         raise Refusal("invalid_request", "Last-Event-ID: this is not the id of an event")
-    return int(match[1]), int(match[2]), int(match[3])
+    return EventId(*map(int, match.groups()))
 
 
 routes = [

@@ -1,4 +1,4 @@
-"""The pipeline for a call from the user's own program, on the store that the session brings."""
+"""The runtime for a call from the user's own program, on the store that the session brings."""
 
 from __future__ import annotations
 
@@ -10,25 +10,27 @@ from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
-from agents import Session
+from agents import Agent, Session
 
 from sinan_core.catalog import Catalog, registered_catalog
+from sinan_core.catalog.resolver import Resolver
 from sinan_core.doors.library.sessions import AgentSession, StoredSession
+from sinan_core.errors import Refusal, SessionBusy
 from sinan_core.hosting.tracing import export_traces
-from sinan_core.refusals import Refusal, SessionBusy
-from sinan_core.runtime.builder import Builder
-from sinan_core.runtime.journal.feed import ENDINGS, Event
 from sinan_core.runtime.providers import Providers
-from sinan_core.runtime.runs import control
-from sinan_core.runtime.runs.execution import Outcome
-from sinan_core.runtime.runs.finalize import failure_fields
-from sinan_core.runtime.runs.handles import LiveRun
-from sinan_core.runtime.runs.request import Attempt, LiveObjects, RunRequest
-from sinan_core.runtime.runs.run_view import run_view
+from sinan_core.runtime.request import Attempt, LiveObjects, RunRequest
+from sinan_core.runtime.runs import approvals, control
+from sinan_core.runtime.runs.finalize import Outcome
+from sinan_core.runtime.runs.handles import LiveRun, RunHandle
+from sinan_core.runtime.runs.reading import find
+from sinan_core.runtime.runs.run_view import run_view, with_failure
 from sinan_core.runtime.runs.runtime import Runtime
 from sinan_core.settings import Settings
+from sinan_core.text import clean_text
+from sinan_core.types.events import STOP_EVENTS, EventData, Handover, RunStarted, RunStopped
+from sinan_core.types.runs import Decision, Run
 
 OnEvent = Callable[[dict[str, Any]], Any]
 
@@ -36,13 +38,13 @@ _companions: dict[int, StoredSession] = {}
 
 
 @lru_cache(8)
-def _parts(catalog: Catalog, settings: Settings) -> tuple[Builder, Providers]:
+def _parts(catalog: Catalog, settings: Settings) -> tuple[Resolver, Providers]:
     if settings.tracing.startswith("otel"):
         export_traces(settings.tracing)
-    return Builder(catalog), Providers(catalog.providers, settings)
+    return Resolver(catalog), Providers(catalog.providers, settings)
 
 
-def library_parts(catalog: Catalog | None) -> tuple[Builder, Providers]:
+def library_parts(catalog: Catalog | None) -> tuple[Resolver, Providers]:
     return _parts(catalog or registered_catalog(), Settings.from_env())
 
 
@@ -66,59 +68,74 @@ class Call:
     catalog: Catalog | None
     live: LiveObjects
     stream: bool = False
+    agent: Agent[Any] | None = None
+    """One of the SDK's own agents, in place of a name."""
     outcome: Outcome = field(init=False)
 
     def __post_init__(self) -> None:
         self._stored = _stored(self.session)
         self._runtime = Runtime(self._stored.store, *library_parts(self.catalog))
-        foreign = None if isinstance(self.session, StoredSession) else self.session
-        self._attempt = Attempt(stream=self.stream, live=replace(self.live, session=foreign))
 
-    async def turn(self, agent_name: str | None, message: str, **options: Any) -> AsyncGenerator[Event, None]:
-        if not (name := self.live.agent.name if self.live.agent else agent_name):
+    async def turn(self, agent_name: str | None, message: str, **options: Any) -> AsyncGenerator[EventData, None]:
+        if not (name := self.agent.name if self.agent else agent_name):
             raise ValueError("Name an agent with agent_name, or pass one as agent.")
+        if not isinstance(message, str):
+            raise TypeError(f"A message is text, not {type(message).__name__}.")
         key = self._stored.key
-        request = RunRequest(name, message, key.caller, key.session_id, **options)
+        request = RunRequest(name, clean_text(message), key.caller, key.session_id, **options)
         try:
-            if not self.live.agent:
-                self._runtime.builder.agent(name)
-            run = await self._runtime.start(request, self._attempt)
+            if not self.agent:
+                self._check_addressable(name)
+            run = await self._runtime.start(request, self._attempt())
         except Exception as error:
             record = request.record("")
-            yield self._ending(Outcome(record, run_view(record, "failed", {}), error=error))
+            yield self._ending(Outcome(record, run_view(record, "failed"), error=error))
         else:
             async with aclosing(self._events(run)) as events:
                 async for event in events:
                     yield event
 
-    async def resume(self, run_id: str, decisions: Sequence[Mapping[str, Any]]) -> AsyncGenerator[Event, None]:
-        for decision in decisions:
-            if not isinstance(decision.get("approve"), bool) or "id" not in decision:
-                raise ValueError("Each decision needs an 'id', and 'approve' as True or False.")
-        record = await control.find(self._runtime, self._stored.key.caller, run_id)
+    async def resume(self, run_id: str, decisions: Sequence[Mapping[str, Any]]) -> AsyncGenerator[EventData, None]:
+        for each in decisions:
+            if (
+                "id" not in each
+                or not isinstance(each.get("approve"), bool)
+                or not isinstance(each.get("reason") or "", str)
+            ):
+                raise ValueError("Each decision needs an 'id', and 'approve' as True or False. A 'reason' is text.")
+        record = await find(self._runtime.store, self._stored.key.caller, run_id)
         if not record.local:
             raise Refusal("forbidden", "This run belongs to a deployment. Decide on it through the HTTP API.")
-        record = await control.decide(self._runtime, record, decisions, by=None)
-        if record.running:
-            async with aclosing(self._events(await control.carry_on(self._runtime, record, self._attempt))) as events:
-                async for event in events:
-                    yield event
-        else:
-            view = await control.view_for(self._runtime, record.caller, record)
-            yield self._ending(Outcome(record, view, view["response"]))
+        record = await approvals.decide(self._runtime, record, [Decision.parse(each) for each in decisions], by=None)
+        async with aclosing(self._events(await self._runtime.carry_on(record, self._attempt()))) as events:
+            async for event in events:
+                yield event
 
-    async def cancel(self, run_id: str) -> dict[str, Any]:
-        record = await control.find(self._runtime, self._stored.key.caller, run_id)
-        return await control.cancel(self._runtime, record, self._attempt)
+    async def cancel(self, run_id: str) -> Run:
+        record = await find(self._runtime.store, self._stored.key.caller, run_id)
+        return await control.cancel(self._runtime, record, self._attempt())
 
-    async def _events(self, run: Any) -> AsyncGenerator[Event, None]:
-        if not isinstance(run, LiveRun):
-            raise SessionBusy
+    def _check_addressable(self, name: str) -> None:
+        entry, *_ = self._runtime.resolver.agent(name).reachable()  # so that a name which is missing fails at once
+        if entry.definition.internal and not self.live.as_tool:
+            raise ValueError(f"Agent {name!r} is internal: it can be reached only by a handoff or as a tool.")
+
+    def _attempt(self) -> Attempt:
+        agent = self._runtime.resolver.adopt(self.agent) if self.agent else None
+        foreign = None if isinstance(self.session, StoredSession) else self.session
+        return Attempt(stream=self.stream, live=replace(self.live, agent=agent, session=foreign))
+
+    async def _events(self, run: RunHandle) -> AsyncGenerator[EventData, None]:
+        if not isinstance(run, LiveRun):  # it had stopped already, or another call is carrying it on
+            if not (stored := await run.result()).stopped:
+                raise SessionBusy
+            yield self._ending(Outcome(run.record, stored, stored.response))
+            return
         try:
             async for batch in run.batches():
-                for event in batch:
-                    if event.name not in ("run", "handover", *ENDINGS.values()):
-                        yield event
+                for _, data in batch:
+                    if not isinstance(data, RunStarted | Handover | RunStopped):
+                        yield data
         except asyncio.CancelledError:
             run.cancel()
             raise
@@ -126,21 +143,24 @@ class Call:
             outcome = await run.outcome()
         yield self._ending(outcome)
 
-    def _ending(self, outcome: Outcome) -> Event:
+    def _ending(self, outcome: Outcome) -> RunStopped:
         """The program that owns a run may see its output as an object, and an error in full."""
         self.outcome = outcome
-        run = {**outcome.run, "response": outcome.output}
+        run = replace(outcome.run, response=outcome.output)
         if error := outcome.error:
-            run |= failure_fields(error)
-            run["error"] = str(error) or run["error"]
-            run["status"] = "cancelled" if run["status"] == "cancelled" else "failed"
-        return Event(None, ENDINGS[run["status"]], run)
+            run = with_failure(run, error)
+            run = replace(run, error=str(error) or run.error)
+        return STOP_EVENTS[run.status](run)
 
 
-async def relay(events: AsyncGenerator[Event, None], on_event: OnEvent | None = None) -> dict[str, Any]:
+def as_dict(event: EventData) -> dict[str, Any]:
+    return {"event": event.name, "data": event.to_dict()}
+
+
+async def relay(events: AsyncGenerator[EventData, None], on_event: OnEvent | None = None) -> Run:
     """Pass each event to a callback, which may be async, and return the run."""
     async with aclosing(events):
-        async for _, name, data in events:
-            if on_event and inspect.isawaitable(handled := on_event({"event": name, "data": data})):
+        async for event in events:
+            if on_event and inspect.isawaitable(handled := on_event(as_dict(event))):
                 await handled
-    return data
+    return cast(RunStopped, event).run

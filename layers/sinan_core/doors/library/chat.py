@@ -9,9 +9,10 @@ from typing import Any
 from agents import Agent, Session
 
 from sinan_core.catalog import Catalog
-from sinan_core.doors.library.call import Call, relay
+from sinan_core.doors.library.call import Call, as_dict, relay
 from sinan_core.doors.library.hooks import FINALIZING, THINKING, tool_progress
-from sinan_core.runtime.runs.request import LiveObjects
+from sinan_core.runtime.request import LiveObjects
+from sinan_core.types.events import AgentUpdated, Reasoning, RunAnswered, RunStopped, ToolCalled, ToolReturned
 
 
 async def chat(
@@ -26,8 +27,9 @@ async def chat(
     catalog: Catalog | None = None,
 ) -> dict[str, Any]:
     """Run one turn and return the run."""
-    call = Call(session, catalog, LiveObjects(context, agent))
-    return await relay(call.turn(agent_name, message, model=model_override, prompt_cache_key=prompt_cache_key))
+    call = Call(session, catalog, LiveObjects(context), agent=agent)
+    run = await relay(call.turn(agent_name, message, model=model_override, prompt_cache_key=prompt_cache_key))
+    return run.to_dict()
 
 
 async def chat_streamed(
@@ -42,10 +44,10 @@ async def chat_streamed(
     catalog: Catalog | None = None,
 ) -> AsyncGenerator[dict[str, Any], None]:
     """Run one turn and yield every event, token by token."""
-    call = Call(session, catalog, LiveObjects(context, agent), stream=True)
+    call = Call(session, catalog, LiveObjects(context), agent=agent, stream=True)
     async with aclosing(call.turn(agent_name, message, model=model_override, prompt_cache_key=prompt_cache_key)) as run:
-        async for _, name, data in run:
-            yield {"event": name, "data": data}
+        async for event in run:
+            yield as_dict(event)
 
 
 async def chat_with_hooks(
@@ -61,21 +63,22 @@ async def chat_with_hooks(
     catalog: Catalog | None = None,
 ) -> AsyncGenerator[dict[str, Any], None]:
     """Run one turn and yield what the agent is doing, then the run."""
-    call, reasoning = Call(session, catalog, LiveObjects(context, agent)), []
+    call, reasoning = Call(session, catalog, LiveObjects(context), agent=agent), []
     async with aclosing(call.turn(agent_name, message, model=model_override, prompt_cache_key=prompt_cache_key)) as run:
-        async for event_id, name, data in run:
-            if name == "agent_updated":
+        async for event in run:
+            if isinstance(event, AgentUpdated):
                 yield {"event": "thinking", "data": dict(THINKING)}
-            elif name in ("tool_call", "tool_output"):
-                yield tool_progress(
-                    "tool_start" if name == "tool_call" else "tool_end", data["tool"], tool_friendly_names
+            elif isinstance(event, ToolCalled | ToolReturned):
+                name = "tool_start" if isinstance(event, ToolCalled) else "tool_end"
+                yield tool_progress(name, event.tool, tool_friendly_names)
+            elif isinstance(event, Reasoning):
+                reasoning = [as_dict(event)]
+            elif isinstance(event, RunStopped):
+                finalizing = (
+                    [{"event": "finalizing", "data": dict(FINALIZING)}] if isinstance(event, RunAnswered) else []
                 )
-            elif name == "reasoning":
-                reasoning = [{"event": name, "data": data}]
-            elif event_id is None:
-                finalizing = [{"event": "finalizing", "data": dict(FINALIZING)}] if name == "answer" else []
-                for event in (*finalizing, *reasoning, {"event": name, "data": data}):
-                    yield event
+                for last in (*finalizing, *reasoning, as_dict(event)):
+                    yield last
 
 
 async def resume(
@@ -91,9 +94,11 @@ async def resume(
 
     The context was not stored, so pass it again; also the agent, if the run was given one.
     """
-    return await relay(Call(session, catalog, LiveObjects(context, agent)).resume(run_id, decisions))
+    run = await relay(Call(session, catalog, LiveObjects(context), agent=agent).resume(run_id, decisions))
+    return run.to_dict()
 
 
 async def cancel(run_id: str, session: Session) -> dict[str, Any]:
     """End a paused or running run, which frees its session."""
-    return await Call(session, None, LiveObjects()).cancel(run_id)
+    run = await Call(session, None, LiveObjects()).cancel(run_id)
+    return run.to_dict()

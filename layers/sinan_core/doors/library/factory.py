@@ -6,34 +6,44 @@ import copy
 from dataclasses import replace
 from typing import Any
 
-from agents import Agent, FunctionTool, Model, RunConfig, RunErrorHandlers, ToolExecutionConfig
+from agents import Agent, FunctionTool, RunConfig, RunErrorHandlers, ToolExecutionConfig
 from agents.tool_context import ToolContext
 
-from sinan_core.catalog import AgentDefinition, Catalog
+from sinan_core.catalog import Catalog
+from sinan_core.catalog.resolved import ResolvedAgent, ResolvedTool, SubAgent
+from sinan_core.catalog.resolver import Resolver, note_origin
 from sinan_core.doors.library.call import Call, library_parts, relay
-from sinan_core.errors import structured_tool_error
-from sinan_core.runtime.budgets import flat_usage, sdk_usage
-from sinan_core.runtime.builder import AgentTool, Builder, CatalogAgent
+from sinan_core.errors import ToolError
+from sinan_core.plain_json import as_text
 from sinan_core.runtime.providers import DEFAULT
-from sinan_core.runtime.runs.request import LiveObjects
-from sinan_core.runtime.tool_calls import as_text
+from sinan_core.runtime.request import LiveObjects
 from sinan_core.sdk.outputs import output_schema, recover_invalid_final_output
+from sinan_core.sdk.tool_errors import structured_tool_error
+from sinan_core.sdk.usage import sdk_usage
+from sinan_core.types.usage import Tokens
 
 
 def create_agent_from_registry(
     agent_name: str, model_override: str | None = None, *, catalog: Catalog | None = None
-) -> CatalogAgent:
+) -> Agent[Any]:
     """A new SDK agent with its tools, guardrails, handoffs, sub-agents, knowledge and model settings."""
-    builder = _StandaloneBuilder(library_parts(catalog)[0].catalog)
+    resolver = library_parts(catalog)[0]
+    entry = resolver.agent(agent_name)
+    if entry.definition.sdk_agent:
+        return entry.sdk_agent.clone(model=model_override) if model_override else entry.sdk_agent.clone()
     if model_override:
-        overridden = {agent_name: replace(builder.definition(agent_name), model=model_override)}
-        builder.catalog = replace(builder.catalog, agents={**builder.catalog.agents, **overridden})
-    return builder.agent(agent_name)
+        agents = {**resolver.catalog.agents, agent_name: replace(entry.definition, model=model_override)}
+        entry = Resolver(replace(resolver.catalog, agents=agents)).agent(agent_name)
+    made = {agent: _standalone(agent, resolver.catalog) for agent in entry.reachable()}
+    for agent, standalone in made.items():
+        if not agent.definition.sdk_agent:
+            standalone.handoffs = [made[handoff.target()] for handoff in agent.handoffs if handoff.target]
+    return made[entry]
 
 
 def build_run_config(agent: Agent[Any]) -> RunConfig | None:
     """Tool-output trimming and guardrails ahead of approvals; `None` if the agent needs neither."""
-    trim = library_parts(None)[0].definition_of(agent).tool_output_trim
+    trim = library_parts(None)[0].adopt(agent).definition.tool_output_trim
     guarded = any(getattr(tool, "tool_input_guardrails", None) for tool in agent.tools)
     if not (trim or guarded):
         return None
@@ -45,43 +55,51 @@ def build_run_config(agent: Agent[Any]) -> RunConfig | None:
 
 def build_error_handlers(agent: Agent[Any]) -> RunErrorHandlers[Any] | None:
     """Recovery of structured output; `None` if the agent answers in text or has turned it off."""
-    if output_schema(agent, recover=False) and library_parts(None)[0].definition_of(agent).invalid_output_recovery:
+    if output_schema(agent, recover=False) and library_parts(None)[0].adopt(agent).definition.invalid_output_recovery:
         return {"invalid_final_output": recover_invalid_final_output}
     return None
 
 
-class _StandaloneBuilder(Builder):
-    """Puts into the agent itself what the pipeline would otherwise supply on each run."""
+def _standalone(agent: ResolvedAgent, catalog: Catalog) -> Agent[Any]:
+    """Put into the SDK's agent itself what the runtime would otherwise supply on each run."""
+    definition = agent.definition
+    if definition.sdk_agent:
+        return definition.sdk_agent
+    standalone = agent.sdk_agent.clone(
+        model_settings=copy.copy(agent.sdk_agent.model_settings),
+        tools=[_guarded(tool, agent, catalog) if isinstance(tool, ResolvedTool) else tool for tool in agent.tools],
+        input_guardrails=list(agent.input_guardrails),
+        output_guardrails=[check.guardrail for check in agent.output_guardrails],
+    )
+    if definition.provider != DEFAULT or DEFAULT in catalog.providers:
+        providers = library_parts(catalog)[1]
+        standalone.model = providers.model(
+            definition.provider, definition.model, providers.connect(definition.provider)
+        )
+    return standalone
 
-    def build(self, definition: AgentDefinition) -> CatalogAgent:
-        agent = super().build(definition)
-        agent.tools = [self._guarded(tool, agent) if isinstance(tool, FunctionTool) else tool for tool in agent.tools]
-        if definition.provider != DEFAULT or DEFAULT in self.catalog.providers:
-            agent.model = self._model(definition)
-        return agent
 
-    def _model(self, definition: AgentDefinition) -> Model:
-        providers = library_parts(self.catalog)[1]
-        return providers.model(definition.provider, definition.model, providers.connect(definition.provider))
+def _guarded(resolved: ResolvedTool, owner: ResolvedAgent, catalog: Catalog) -> FunctionTool:
+    tool = copy.copy(resolved.tool)
+    note_origin(tool, resolved)
+    tool.tool_input_guardrails = [*(tool.tool_input_guardrails or ()), *owner.tool_guardrails] or None
+    if sub_agent := resolved.sub_agent:
 
-    def _guarded(self, original: FunctionTool, agent: CatalogAgent) -> FunctionTool:
-        tool = copy.copy(original)
-        tool.tool_input_guardrails = [*(tool.tool_input_guardrails or ()), *agent.tool_guardrails] or None
-        if isinstance(tool, AgentTool):
+        async def run_sub_agent(context: ToolContext[Any], arguments: str) -> str:
+            live = LiveObjects(context.context, as_tool=True, tool_guardrails=owner.tool_guardrails)
+            try:
+                message = sub_agent.message(resolved.validate(arguments))
+                return await _run(Call(None, catalog, live), sub_agent, message, context)
+            except Exception as error:
+                return structured_tool_error(context, error)
 
-            async def run_sub_agent(context: ToolContext[Any], arguments: str) -> str:
-                try:
-                    return await self._run(tool, context, tool.message(arguments))
-                except Exception as error:
-                    return structured_tool_error(context, error)
+        tool.on_invoke_tool = run_sub_agent
+    return tool
 
-            tool.on_invoke_tool = run_sub_agent
-        return tool
 
-    async def _run(self, tool: AgentTool, context: ToolContext[Any], message: str) -> str:
-        call = Call(None, self.catalog, LiveObjects(context.context, as_tool=True))
-        run = await relay(call.turn(tool.agent_name, message))
-        context.usage.add(sdk_usage(flat_usage(run["usage"])))
-        if not run["success"]:
-            raise call.outcome.error or ValueError("A sub-agent can wait for approval only in a run that Sinan starts.")
-        return as_text(run["response"])
+async def _run(call: Call, sub_agent: SubAgent, message: str, context: ToolContext[Any]) -> str:
+    run = await relay(call.turn(sub_agent.agent().name, message))
+    context.usage.add(sdk_usage(Tokens.from_usage(run.usage)))
+    if not run.success:
+        raise call.outcome.error or ToolError("A sub-agent can wait for approval only in a run that Sinan starts.")
+    return as_text(run.response)

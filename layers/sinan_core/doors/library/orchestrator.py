@@ -12,10 +12,10 @@ from sinan_core.catalog import AgentContext, Catalog
 from sinan_core.doors.library.call import Call, OnEvent, relay
 from sinan_core.doors.library.runner import BaseAgentRunner
 from sinan_core.doors.library.sessions import AgentSession
-from sinan_core.runtime.budgets import flat_usage
-from sinan_core.runtime.runs.request import LiveObjects
-from sinan_core.runtime.runs.run_view import total_usage
-from sinan_core.runtime.tool_calls import as_text
+from sinan_core.plain_json import as_text
+from sinan_core.runtime.request import LiveObjects
+from sinan_core.types.runs import Run
+from sinan_core.types.usage import Tokens
 
 
 class AgentOrchestrator(BaseAgentRunner):
@@ -47,9 +47,9 @@ class AgentOrchestrator(BaseAgentRunner):
         """The last stage's output as `result` (by agent, if it was parallel), or the first run that did not succeed."""
         session_id = session_id or f"session_{secrets.token_hex(16)}"
         live, message = LiveObjects(self.create_context(context_data)), user_query
-        runs: list[dict[str, Any]] = []
+        tokens = Tokens()
 
-        async def run(name: str, message: str) -> dict[str, Any]:
+        async def run(name: str, message: str) -> Run:
             call = Call(AgentSession(session_id, initial_history), self.catalog, live, event_callback is not None)
             tagged = event_callback and (lambda event: event_callback({**event, "agent": name}))
             return await relay(call.turn(name, message), tagged)
@@ -57,11 +57,11 @@ class AgentOrchestrator(BaseAgentRunner):
         for stage in self.stages:
             names = [stage] if isinstance(stage, str) else stage
             latest = await asyncio.gather(*(run(name, message) for name in names))
-            runs += latest
-            self.last_usage = total_usage({str(n): {"usage": flat_usage(r["usage"])} for n, r in enumerate(runs)})
-            if failed := next((result for result in latest if not result["success"]), None):
-                return {**failed, "usage": self.last_usage}
-            outputs = {name: result["response"] for name, result in zip(names, latest, strict=True)}
+            tokens = sum((Tokens.from_usage(result.usage) for result in latest), tokens)
+            self.last_usage = tokens.to_usage()
+            if failed := next((result for result in latest if not result.success), None):
+                return dataclasses.replace(failed, usage=self.last_usage).to_dict()
+            outputs = {name: result.response for name, result in zip(names, latest, strict=True)}
             message = "\n\n".join([user_query, *(f"Result from {n}:\n{as_text(out)}" for n, out in outputs.items())])
         result = outputs[stage] if isinstance(stage, str) else outputs
         return {"success": True, "result": result, "usage": self.last_usage, "session_id": session_id}

@@ -9,29 +9,24 @@ from agents import Agent, ModelSettings, RunContextWrapper, Session
 
 from sinan_core.capabilities import ToolErrorRecovery, TurnBudget
 from sinan_core.catalog import Catalog, ToolRegistry, get_agent_registry, get_guardrail_registry, get_tool_registry
-from sinan_core.doors.library.call import Call, OnEvent, relay
+from sinan_core.doors.library.call import Call, OnEvent, library_parts, relay
 from sinan_core.doors.library.factory import create_agent_from_registry
-from sinan_core.errors import RunError, RunErrorKind
-from sinan_core.runtime.journal.feed import Event
+from sinan_core.errors import ApprovalRequired, RunError, RunErrorKind
 from sinan_core.runtime.loop.binding import declared_settings
-from sinan_core.runtime.runs.request import LiveObjects, PromptBuilder
-
-
-class ApprovalRequired(Exception):
-    """The run is paused. `run` has its `run_id` and `approvals`, for `BaseAgentRunner.resume`."""
-
-    def __init__(self, run: dict[str, Any]) -> None:
-        super().__init__(f"Waiting for approval of {', '.join(approval['tool'] for approval in run['approvals'])}.")
-        self.run = run
+from sinan_core.runtime.request import LiveObjects, PromptBuilder
+from sinan_core.types.events import EventData
+from sinan_core.types.usage import Usage
 
 
 class BaseAgentRunner:
+    """`last_usage` and `last_reasoning` are those of its latest run."""
+
     def __init__(self, catalog: Catalog | None = None) -> None:
         self.catalog = catalog
         self.agent_registry = get_agent_registry()
         self.tool_registry: ToolRegistry = catalog.tools if catalog else get_tool_registry()
         self.guardrail_registry = catalog.guardrails if catalog else get_guardrail_registry()
-        self.last_usage: dict[str, Any] | None = None
+        self.last_usage: Usage | None = None
         self.last_reasoning: list[str] = []
 
     async def execute(
@@ -93,19 +88,21 @@ class BaseAgentRunner:
     ) -> Agent[Any]:
         """As `create_agent_from_registry`, with the model settings that depend on the context worked out."""
         agent = create_agent_from_registry(agent_name, model_override, catalog=self.catalog)
-        settings = await declared_settings(agent, agent.definition, RunContextWrapper(context))
+        settings = await declared_settings(
+            agent, library_parts(self.catalog)[0].agent(agent_name).definition, RunContextWrapper(context)
+        )
         agent.model_settings = settings.resolve(model_settings_override)
         return agent
 
-    async def _output(self, call: Call, events: AsyncGenerator[Event, None], on_event: OnEvent | None) -> Any:
+    async def _output(self, call: Call, events: AsyncGenerator[EventData, None], on_event: OnEvent | None) -> Any:
         run = await relay(events, on_event)
-        self.last_usage, self.last_reasoning = run["usage"], run.get("reasoning", [])
+        self.last_usage, self.last_reasoning = run.usage, run.reasoning
         if call.outcome.error:
             raise call.outcome.error
-        if run["status"] == "requires_action":
-            raise ApprovalRequired(run)
-        if not run["success"]:  # it had ended before this call
-            raise RunError(RunErrorKind(run["error_kind"]), run["error"])
+        if run.status == "requires_action":
+            raise ApprovalRequired(run.to_dict())
+        if run.error_kind:  # it had ended before this call
+            raise RunError(RunErrorKind(run.error_kind), run.error or "")
         return call.outcome.output
 
 

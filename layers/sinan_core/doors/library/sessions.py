@@ -9,11 +9,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from sinan_core.errors import StorageUnavailable
 from sinan_core.items import without_envelope
-from sinan_core.refusals import StorageUnavailable
 from sinan_core.settings import Settings
 from sinan_core.stores.head import SessionKey
-from sinan_core.stores.lease import Hold, LeaseLost
+from sinan_core.stores.hold import Hold, LeaseLost
 from sinan_core.stores.store import Store, dynamodb_store
 from sinan_core.stores.tables.memory import MemoryTable
 
@@ -24,6 +24,8 @@ LOCAL_CALLER = "local"
 
 
 class StoredSession:
+    """A session whose history, lease and runs are all in one of Sinan's stores."""
+
     session_settings: SessionSettings | None = None
 
     def __init__(self, session_id: str, store: Store, caller: str = LOCAL_CALLER) -> None:
@@ -62,7 +64,7 @@ class StoredSession:
     async def _renew(self, hold: Hold) -> None:
         with suppress(LeaseLost):  # the next write reports it
             while True:
-                await asyncio.sleep(hold.seconds / 6)
+                await self.store.clock.sleep(hold.seconds / 6)
                 with suppress(StorageUnavailable):
                     await self.store.call(hold.keep)
 
@@ -117,7 +119,7 @@ class SQLiteSessionStore:
         return self._store.sessions.items(self.session(session_id).key, limit)
 
     def list_sessions(self, limit: int = 100, archived: bool = False) -> list[dict[str, Any]]:
-        return self._store.sessions.listing(LOCAL_CALLER, limit, archived=archived)[0]
+        return [each.to_dict() for each in self._store.sessions.listing(LOCAL_CALLER, limit, archived=archived)[0]]
 
     def archive_session(self, session_id: str) -> bool:
         return self._store.sessions.archive(self.session(session_id).key)

@@ -40,7 +40,7 @@ def streamed(request: ModelRequest, reply: Reply) -> Iterator[tuple[Item, bool]]
 def _output(reply: Reply) -> Iterator[Item]:
     if reply.reasoning:
         summary = [{"type": "summary_text", "text": thought} for thought in reply.reasoning]
-        yield {"type": "reasoning", "id": new_id("rs"), "summary": summary}
+        yield {"type": "reasoning", "id": new_id("rs"), "summary": summary, "encrypted_content": new_id("sealed")}
     if reply.text or reply.refusal or not reply.calls:
         part: Item = {"type": "output_text", "text": "".join(reply.chunks), "annotations": [], "logprobs": []}
         if reply.refusal:

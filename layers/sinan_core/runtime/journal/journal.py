@@ -1,99 +1,154 @@
 """A run's record of what it has done, from which any process can carry it on.
 
-Resuming runs the SDK's loop from the start, while recorded model responses and tool results stand in for the
-real calls. Entries are plain JSON in the provider's item format, keyed `kind:place`:
-
-    model:P    a model response        call:P.N    its Nth tool call has begun    ask:P.N    it needs approval
-    state:S    capabilities' state     result:P.N  its result                     usage:*    billed, not kept
-
-`P` is the response's number, after the place of the call that started its sub-agent (`S`): `0.1/2`.
+Carrying a run on starts the SDK's loop from the beginning, while recorded entries stand in for the real calls.
 """
 
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import replace
 from typing import Any
 
-from sinan_core.runtime.journal.feed import OPENING, Event, Feed
-from sinan_core.stores.lease import Lease, LeaseLost, Step
-from sinan_core.stores.spending import Spend
+from sinan_core.runtime.journal.codec import decode, encode
+from sinan_core.runtime.journal.contents import Contents
+from sinan_core.runtime.journal.entries import Entry, Opened
+from sinan_core.runtime.journal.feed import Feed
+from sinan_core.runtime.journal.places import OPENED, E, Key
+from sinan_core.stores.hold import LeaseLost
+from sinan_core.stores.journal_rows import JournalWrite
+from sinan_core.stores.lease import Lease
+from sinan_core.stores.spending import Reservation, Spend
 from sinan_core.stores.store import Store
+from sinan_core.types.events import OPENING, AgentUpdated, EventData, Restart, RunEvent
 
-Entry = dict[str, Any]
-
-
-def of_kind(entries: dict[str, Entry], kind: str) -> Iterator[tuple[str, Entry]]:
-    """Each entry of one kind with its place, in the order recorded."""
-    prefix = f"{kind}:"
-    return ((key.removeprefix(prefix), entry) for key, entry in entries.items() if key.startswith(prefix))
+_WEEK = 7 * 86_400
 
 
-class Journal:
-    def __init__(self, store: Store, lease: Lease, steps: list[Step], feed: Feed) -> None:
+class Journal(Contents):
+    """Gathers entries and events, and stores them in numbered writes. Once a write has failed, all later ones do."""
+
+    def __init__(
+        self, store: Store, lease: Lease, feed: Feed, entries: dict[Key[Any], Entry] | None = None, writes: int = 0
+    ) -> None:
+        super().__init__(entries)
+        self.inherited = Contents(entries)
+        """What earlier attempts recorded."""
         self._store = store
         self._lease = lease
         self._feed = feed
-        self.entries: dict[str, Entry] = {key: entry for step in steps for key, entry in step.entries.items()}
-        self._step = Step(steps[-1].number + 1 if steps else 0, lease.record.attempts)
-        self._held: list[Event] = []
+        self._next = JournalWrite(writes, lease.record.attempts)
+        self._held: list[RunEvent] = []
         self._must_save = False
+        self._unsettled = lease.took_over  # the last holder may have streamed more than it stored
         self._lock = asyncio.Lock()
         self._broken: Exception | None = None
 
-    def record(self, key: str, entry: Entry, *, urgent: bool = True) -> None:
-        """Add an entry to the next write. One that is not urgent never causes a write by itself."""
-        self.entries[key] = self._step.entries[key] = entry
-        self._must_save |= urgent
+    @classmethod
+    async def load(cls, store: Store, lease: Lease, feed: Feed) -> Journal:
+        """The journal of a run that earlier attempts may have worked on."""
+        writes = await store.call(lease.journal)
+        paused_until = 0.0
+        if any(write.format == 1 for write in writes):
+            stopped = await store.call(store.runs.result, lease.record)
+            paused_until = (stopped and stopped.expires_at) or store.clock.now() + _WEEK
+        return cls(store, lease, feed, decode(writes, paused_until), writes[-1].number + 1 if writes else 0)
+
+    def record(self, key: Key[E], entry: E) -> None:
+        """Add an entry to the next write."""
+        self._entries[key] = entry
+        name, data = encode(key, entry)
+        self._next.entries[name] = data
+        self._must_save |= entry.urgent
 
     def charge(self, spend: Spend) -> None:
-        self._step.spend = spend.plus(self._step.spend or Spend())
+        """Add to the caller's spending with the next write."""
+        self._next.spend = spend.plus(self._next.spend or Spend())
+        self._must_save = True
 
-    def open(self, agent: str) -> None:
-        if "opened" not in self.entries:
-            self.record("opened", {"agent": agent}, urgent=False)
-            self._step.events.append(("agent_updated", {"agent": agent}, True))
-            self._feed.put([Event(OPENING, "agent_updated", {"agent": agent})])
+    def release(self, reservation: Reservation) -> None:
+        """Give up a reservation with the next write, and so not before the call's real cost is charged."""
+        self._next.released |= {reservation}
+        self._must_save = True
 
-    def emit(self, name: str, data: dict[str, Any], *, live: bool = False) -> None:
-        """Readers get an event once it is stored, unless it is `live`: a `restart` can take those back."""
-        step = self._step
-        event = Event((step.attempt, step.number, len(step.events)), name, data)
-        step.events.append((name, data))
-        if live and not self._held:
-            self._feed.put([event])
-        else:
+    def announce_agent(self, agent: str) -> None:
+        """Tell readers who has the conversation, unless an earlier attempt has."""
+        if OPENED not in self:
+            self.record(OPENED, Opened(agent))
+            self._next.events.append(opening := RunEvent(OPENING, AgentUpdated(agent)))
+            self._feed.put([opening])
+
+    def emit(self, data: EventData) -> None:
+        """Readers get this event once it is stored."""
+        self._held.append(self._add_event(data))
+
+    def emit_live(self, data: EventData) -> None:
+        """Readers get this piece of a response at once. Until `settle_live`, a restart can take it back."""
+        self._unsettled = True
+        event = self._add_event(data)
+        if self._held:
             self._held.append(event)
+        else:
+            self._feed.put([event])
+
+    def settle_live(self) -> None:
+        self._unsettled = False
+
+    def retract_live(self) -> None:
+        """Have readers drop the pieces of a response that will not be recorded."""
+        if self._unsettled:
+            self.emit_live(Restart())
+            self._unsettled = False
 
     async def save(self, *, events_too: bool = False) -> None:
-        """Return once everything recorded is stored. Concurrent callers share one write."""
-        if self._must_save or self._lock.locked() or (events_too and self._step.events):
+        """Return once everything urgent is stored. Concurrent callers share one write."""
+        if self._lock.locked() or self._has_news(events_too):
             await asyncio.shield(self._save(events_too))
         if self._broken:
             raise self._broken
 
-    async def settle(self) -> None:
-        """Wait for a write in flight and allow no more, so that a tool which outlives the attempt records nothing."""
-        async with self._lock:
-            if self._broken:
-                raise self._broken
-            self._broken = LeaseLost()
+    @asynccontextmanager
+    async def last_write(self, *events: EventData, entries: bool = True) -> AsyncIterator[JournalWrite]:
+        """All that is not yet stored, and these events, for the transaction that ends the attempt.
 
-    def take(self) -> tuple[Step, list[Event]]:
-        """What is not yet stored, and the events to publish once it is."""
-        step, held = self._step, self._held[:]
-        self._step, self._must_save = Step(step.number + 1, step.attempt), False
-        return step, held
+        If the block succeeds, readers get the events and nothing more can be recorded, not even by a tool that outlives
+        the attempt. If it fails, the journal is as it was. Without `entries`, the write has these events alone.
+        """
+        async with self._lock:
+            if isinstance(self._broken, LeaseLost) or (self._broken and entries):
+                raise self._broken
+            pending = self._next
+            write = replace(pending, entries=dict(pending.entries), events=[*pending.events])
+            held = [*self._held]
+            if not entries:
+                write.entries = {}
+            for data in events:
+                held.append(RunEvent(write.next_event_id(), data))
+                write.events.append(held[-1])
+            yield write
+            self._broken = LeaseLost()
+            self._feed.put(held)
+
+    def _add_event(self, data: EventData) -> RunEvent:
+        event = RunEvent(self._next.next_event_id(), data)
+        self._next.events.append(event)
+        return event
+
+    def _has_news(self, events_too: bool) -> bool:
+        return self._must_save or (events_too and bool(self._next.events))
 
     async def _save(self, events_too: bool) -> None:
         async with self._lock:
-            if self._broken or not (self._must_save or (events_too and self._step.events)):
+            if self._broken or not self._has_news(events_too):
                 return
-            step, held = self.take()
+            write, held = self._next, len(self._held)
+            self._next, self._must_save = JournalWrite(write.number + 1, write.attempt), False
             try:
-                await self._store.call(self._lease.append, step)
+                await self._store.call(self._lease.append, write)
             except Exception as error:
                 self._broken = error
+                self._next, self._held = JournalWrite(write.number, write.attempt), []
             else:
-                del self._held[: len(held)]
-                self._feed.put(held)
+                self._feed.put(self._held[:held])
+                del self._held[:held]

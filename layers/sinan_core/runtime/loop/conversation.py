@@ -1,39 +1,41 @@
-"""Running agents on the SDK's loop: the conversation itself, and each call of a sub-agent."""
+"""Running agents on the SDK's loop: the run's own conversation, and each call of a sub-agent."""
 
 from __future__ import annotations
 
-import asyncio
 import json
-from collections.abc import Iterable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
-from agents import Agent, Handoff, ModelResponse, RunConfig, RunContextWrapper, RunHooks, Runner, UserError
-from agents.tool_context import ToolContext
+from agents import Agent, InputGuardrail, RunConfig, RunContextWrapper, Runner, UserError
 
 from sinan_core.capabilities.turn_budget import active_budget
-from sinan_core.errors import RunErrorKind, classify_run_error, structured_tool_error
-from sinan_core.items import text_of
-from sinan_core.runtime.budgets import record_discarded
-from sinan_core.runtime.builder import AgentTool, CatalogAgent
-from sinan_core.runtime.guardrails import check_input, check_output
-from sinan_core.runtime.journal.journal import of_kind
-from sinan_core.runtime.loop.binding import bind
+from sinan_core.catalog.resolved import ResolvedAgent, SubAgent, TurnRules
+from sinan_core.errors import RunErrorKind, ToolError
+from sinan_core.items import Item, text_of, user_message
+from sinan_core.runtime.journal.entries import Admitted
+from sinan_core.runtime.journal.history import turn_items
+from sinan_core.runtime.journal.places import ROOT, CallPlace, ConversationPlace
+from sinan_core.runtime.journal.steps import Suspended
+from sinan_core.runtime.loop.binding import Binder
+from sinan_core.runtime.loop.cursor import Cursor
+from sinan_core.runtime.loop.guardrails import Guardrails
+from sinan_core.runtime.loop.model_input import ModelInput
 from sinan_core.runtime.loop.model_step import ModelStep
 from sinan_core.runtime.loop.rescue import rescue_prompt
-from sinan_core.runtime.loop.scope import Frame, RunState, Suspended
-from sinan_core.runtime.loop.steering import Steering, declared_capabilities
-from sinan_core.runtime.loop.window import window
-from sinan_core.runtime.runs.run_view import turn_items, user_message
-from sinan_core.runtime.tool_calls import ToolResult, format_tool_error
-from sinan_core.stores.history import Turn
-from sinan_core.stores.lease import LeaseLost
-
-T = TypeVar("T")
+from sinan_core.runtime.loop.scope import ConversationScope, RunScope
+from sinan_core.runtime.loop.steering import Steering
+from sinan_core.runtime.tool_calls import ToolCall
+from sinan_core.runtime.tool_results import ToolResult
+from sinan_core.sdk.callee import format_tool_error
+from sinan_core.sdk.failures import classify_run_error
+from sinan_core.sdk.nested_runs import CountedElsewhere
+from sinan_core.sdk.tool_errors import structured_tool_error
+from sinan_core.stores.hold import LeaseLost
 
 DEFAULT_MAX_TURNS = 10
 MAX_DEPTH = 16
 _OUT_OF_ROOM = (RunErrorKind.MAX_TURNS, RunErrorKind.CONTEXT_OVERFLOW)
 _ENDS_THE_RUN = (
+    RunErrorKind.APPROVAL_EXPIRED,
     RunErrorKind.BUDGET_EXCEEDED,
     RunErrorKind.CANCELLED,
     RunErrorKind.CATALOG_CHANGED,
@@ -42,186 +44,168 @@ _ENDS_THE_RUN = (
 """What a sub-agent does not report to its parent as a mere tool error."""
 
 
-class Conversation(RunHooks[Any]):
-    def __init__(self, run: RunState, entry: Agent[Any], message: str, path: str = "", turns: Sequence[Turn] = ()):
-        self._frame = Frame(run, path, message, Steering(run.journal, path), list(turns))
-        self._entry = self._active = entry
-        self._definition = run.builder.definition_of(entry)
-        self._input_guardrails: list[Any] = []
-        self._as_tool = bool(path) or run.live.as_tool
+class Conversation(CountedElsewhere):
+    """One message, answered by an agent and those that it hands off to. It has the package's only `Runner` call."""
 
-    async def run(self, active: Agent[Any] | None = None) -> Any:
+    def __init__(
+        self,
+        run: RunScope,
+        entry: ResolvedAgent,
+        message: str,
+        model_input: ModelInput,
+        place: ConversationPlace = ROOT,
+        above: Guardrails | None = None,
+    ) -> None:
+        guardrails = Guardrails(run.context, entry.sdk_agent, above, () if above else run.live.tool_guardrails)
+        cursor, steering = Cursor(run.journal, place), Steering(run.journal, place)
+        self._scope = ConversationScope(run, cursor, guardrails, model_input, steering)
+        self._run = run
+        self._binder = Binder(self._scope, self._run_sub_agent, self._take_over)
+        self._entry = self._active = entry
+        self._message = message
+        self._as_tool = not self._scope.is_root or run.live.as_tool
+        self._instructions = ""
+        self._rescuing = False
+        self._max_turns = DEFAULT_MAX_TURNS
+
+    async def answer(self, active: ResolvedAgent | None = None) -> Any:
         """The final output. `active` took the conversation over in an earlier turn."""
-        frame, run = self._frame, self._frame.run
-        given = run.live.capabilities if frame.is_root else ()
-        clones = frame.steering.adopt("", given)
+        scope = self._scope
+        given = self._run.live.capabilities if scope.is_root else ()
+        clones = scope.steering.adopt("", given)
         try:
-            await self._admit(self._entry, *filter(None, [active]), parallel=self._definition.parallel_input_guardrails)
+            await self._admit([self._entry, active or self._entry], self._entry.definition.parallel_input_guardrails)
+            self._max_turns = self._turn_limit()
             try:
-                return await self._loop(frame.message, self._max_turns())
+                return await self._loop([*self._history_for_handoffs(), *user_message(self._message)], self._max_turns)
             except Exception as error:
-                wanted = self._definition.fallback_on_overflow or (frame.is_root and run.request.fallback_on_overflow)
-                if not (wanted and classify_run_error(error) in _OUT_OF_ROOM and (prompt := self._rescue_prompt())):
+                if not (prompt := self._rescue_prompt(error)):
                     raise
-            frame.rescuing, frame.turns, frame.calls = True, [], {}
-            return await self._loop(prompt, 1)
+            self._rescuing = True
+            scope.model_input.take_history(self._active.definition)
+            return await self._loop(user_message(prompt), 1)
         finally:
-            self._drop_unrecorded()
-            if frame.admission and not frame.admission.cancel() and not frame.admission.cancelled():
-                frame.admission.exception()
+            scope.guardrails.close()
             for original, clone in zip(given, clones, strict=True):  # so that the caller can inspect what it passed
                 if (snapshot := clone.to_snapshot()) is not None:
                     original.from_snapshot(snapshot)
 
-    async def _loop(self, message: str, max_turns: int) -> Any:
-        frame, run = self._frame, self._frame.run
+    async def on_llm_start(self, context: Any, agent: Agent[Any], system_prompt: str | None, input_items: Any) -> None:
+        self._instructions = system_prompt or ""
+        if isinstance(agent.model, ModelStep):
+            await agent.model.prepare(agent, input_items)
+
+    async def on_agent_start(self, context: Any, agent: Agent[Any]) -> None:
+        if not self._scope.cursor.recorded and not self._rescuing:
+            await self._scope.steering.on_agent_start(context, agent)
+
+    async def on_agent_end(self, context: Any, agent: Agent[Any], output: Any) -> None:
+        self._scope.cursor.raise_deferred()
+        await self._scope.steering.on_agent_end(context, agent, output)
+
+    async def _loop(self, items: list[Any], max_turns: int) -> Any:
+        scope, settings = self._scope, self._run.dependencies.settings
         agent = await self._bind()
-        context = RunContextWrapper(run.context, run.sdk_usage)
-        active_budget.set(frame.steering.budget)
         result = await Runner.run(
             agent,
-            [*self._history_for_filters(), *user_message(message)],
-            context=context,
+            items,
+            context=RunContextWrapper(self._run.context.context, self._run.context.usage),
             max_turns=max_turns,
             hooks=self,
             run_config=RunConfig(
-                model_provider=run.providers,
-                tracing_disabled=run.providers.settings.tracing == "off",
-                trace_include_sensitive_data=run.providers.settings.tracing == "otel-content",
+                model_provider=self._run.dependencies.providers,
+                tracing_disabled=settings.tracing == "off",
+                trace_include_sensitive_data=settings.tracing == "otel-content",
                 tool_error_formatter=format_tool_error,
                 tool_not_found_behavior="return_error_to_model",
             ),
         )
-        frame.raise_deferred()
+        scope.cursor.raise_deferred()
         if result.interruptions:
             raise UserError("Only function tools and catalog sub-agents can wait for approval.")
-        if frame.calls:  # a tool's result is the answer, which no guardrail has seen
-            await check_output(frame.output_guardrails, context, result.last_agent, result.final_output)
+        if scope.cursor.calls:  # a tool's result is the answer, and has not been judged as one
+            await scope.guardrails.check_output(result.final_output)
         return result.final_output
 
-    async def on_llm_start(self, context: Any, agent: Agent[Any], system_prompt: str | None, input_items: Any) -> None:
-        await _step_of(agent).before(context, agent, system_prompt, input_items)
-
-    async def on_llm_end(self, context: Any, agent: Agent[Any], response: ModelResponse) -> None:
-        await _step_of(agent).after(context, agent, response)
-
-    async def on_agent_start(self, context: Any, agent: Agent[Any]) -> None:
-        if not self._frame.recorded and not self._frame.rescuing:
-            await self._frame.steering.notify("on_agent_start", context, agent)
-
-    async def on_agent_end(self, context: Any, agent: Agent[Any], output: Any) -> None:
-        self._frame.raise_deferred()
-        await self._frame.steering.notify("on_agent_end", context, agent, output)
-
-    async def _admit(self, *agents: Agent[Any], parallel: bool = False) -> None:
-        """Add these agents' guardrails and capabilities to those in force, and check the message."""
-        frame, run = self._frame, self._frame.run
+    async def _admit(self, agents: list[ResolvedAgent], parallel: bool = False) -> None:
+        """Add these agents' guardrails and capabilities to those in force, and check the message. The last goes on."""
+        scope = self._scope
         self._active = agents[-1]
-        new = _add(self._input_guardrails, (guardrail for agent in agents for guardrail in agent.input_guardrails))
+        new = scope.guardrails.add(agents)
         for agent in agents:
-            _add(frame.output_guardrails, agent.output_guardrails)
-            _add(frame.tool_guardrails, agent.tool_guardrails if isinstance(agent, CatalogAgent) else ())
-            definition = run.builder.definition_of(agent)
-            capabilities = declared_capabilities(definition, run.builder.catalog, as_tool=self._as_tool)
-            frame.steering.adopt(agent.name, capabilities)
-        if not new or frame.recorded:
+            scope.steering.adopt(agent.name, self._rules_of(agent).capabilities)
+        if scope.cursor.recorded:
             return
-
-        async def check() -> None:
-            supplied = map(text_of, run.request.history or ()) if frame.is_root else ()
-            for text in (frame.message, *filter(None, supplied)):
-                await check_input(new, RunContextWrapper(run.context), agents[-1], text)
-
-        if parallel:
-            frame.admission = asyncio.create_task(check())
+        check = self._run.steps.step(scope.cursor.next.admitted, lambda: self._check_message(new))
+        if parallel and new:
+            scope.guardrails.admit_meanwhile(check)
         else:
-            await check()
+            await check
+
+    async def _check_message(self, guardrails: list[InputGuardrail[Any]]) -> Admitted:
+        if guardrails:
+            await self._run.meter.check_daily_cap()
+            supplied = (self._run.request.history or ()) if self._scope.is_root else ()
+            await self._scope.guardrails.check_input(guardrails, self._message, [*filter(None, map(text_of, supplied))])
+        return Admitted([guardrail.get_name() for guardrail in guardrails])
 
     async def _bind(self) -> Agent[Any]:
-        addressed = self._frame.is_root and self._active is self._entry
-        return await bind(
-            self._frame, self._active, addressed=addressed, sub_agent=self._sub_agent, take_over=self._take_over
-        )
+        steering = self._scope.steering
+        steering.use_hooks_of(self._active.sdk_agent)
+        steering.limit_turns(self._max_turns)
+        active_budget.set(steering.budget)
+        addressed = self._scope.is_root and self._active is self._entry
+        return await self._binder.bind(self._active, addressed=addressed, rescue=self._rescuing)
 
-    async def _take_over(self, handoff: Handoff[Any, Any], context: RunContextWrapper[Any], arguments: str) -> Any:
-        frame, former = self._frame, self._active
-        frame.raise_deferred()
-        target = await handoff.on_invoke_handoff(context, arguments)
-        await self._admit(target)
-        place = min(place for place, call in frame.calls.values() if call.get("name") == handoff.tool_name)
-        if f"result:{place}" not in frame.run.journal.entries:
-            result = {"output": handoff.get_transfer_message(target), "handoff": target.name}
-            frame.run.journal.record(f"result:{place}", result)
-            frame.emit("agent_updated", {"agent": target.name})
-            await frame.steering.notify("on_handoff", context, former, target)
+    async def _take_over(self, target: ResolvedAgent, is_new: bool) -> Agent[Any]:
+        former = self._active
+        await self._admit([target])
+        if is_new:
+            await self._scope.steering.on_handoff(self._run.context, former.sdk_agent, target.sdk_agent)
+            self._scope.steering.save()
         return await self._bind()
 
-    async def _sub_agent(self, tool: AgentTool, context: ToolContext[Any], place: str) -> ToolResult:
-        run = self._frame.run
+    async def _run_sub_agent(self, sub_agent: SubAgent, call: ToolCall, place: CallPlace) -> ToolResult:
+        run, inside = self._run, place.sub_agent
         try:
-            if place.count("/") >= MAX_DEPTH:
-                raise ValueError(f"Sub-agents can be nested at most {MAX_DEPTH} deep.")
-            message = tool.message(context.tool_arguments)
-            return ToolResult.of(await Conversation(run, tool.agent(), message, f"{place}/").run())
+            if inside.depth > MAX_DEPTH:
+                raise ToolError(f"Sub-agents can be nested at most {MAX_DEPTH} deep.")
+            message = sub_agent.message(call.arguments)
+            conversation = Conversation(run, sub_agent.agent(), message, ModelInput(), inside, self._scope.guardrails)
+            return ToolResult.of(await conversation.answer())
         except Exception as error:
             if isinstance(error, Suspended | LeaseLost) or classify_run_error(error) in _ENDS_THE_RUN:
                 raise
-            report = json.loads(structured_tool_error(context, error))
-            if ran := [call["tool"] for at, call in of_kind(run.journal.entries, "call") if at.startswith(f"{place}/")]:
+            report = json.loads(structured_tool_error(call.context, error))
+            if ran := [begun.tool for _, begun in run.journal.begun_tools(inside, sub_agents=True)]:
                 report["tools_already_run"] = ran
                 report["retry_hint"] += " The tools that it had already run have taken effect: do not repeat them."
             return ToolResult.of(report)
 
-    def _max_turns(self) -> int:
-        frame, definition = self._frame, self._definition
-        if budget := frame.steering.budget:
-            return budget.absolute_max
-        asked = definition.as_tool_max_turns if self._as_tool else frame.run.request.max_turns
-        return asked or definition.max_turns or DEFAULT_MAX_TURNS
+    def _rules_of(self, agent: ResolvedAgent) -> TurnRules:
+        return agent.as_tool if self._as_tool else agent.in_conversation
 
-    def _rescue_prompt(self) -> str | None:
-        frame, run = self._frame, self._frame.run
-        self._drop_unrecorded()
-        items = turn_items(frame.message, run.journal.entries, completed=True, path=frame.path)
-        write = (run.live.prompt_builder if frame.is_root else None) or rescue_prompt
-        prompt = write(frame.instructions, items, run.builder.definition_of(self._active))
-        return prompt and f"{prompt}\n\nThe user's message:\n{frame.message}"
+    def _turn_limit(self) -> int:
+        """The lower of `max_turns` and a turn budget's ceiling."""
+        asked = None if self._as_tool else self._run.request.max_turns
+        budget = self._scope.steering.budget
+        limits = (asked or self._rules_of(self._entry).max_turns, budget.absolute_max if budget else None)
+        return min(filter(None, limits), default=DEFAULT_MAX_TURNS)
 
-    def _history_for_filters(self) -> list[Any]:
-        """History normally joins the input at the model call, sparing the SDK's loop; a handoff filter must see it."""
-        frame, limits = self._frame, self._definition.history_window
-        handoffs = [h for agent in handoff_graph(self._active) for h in agent.handoffs if isinstance(h, Handoff)]
-        if not handoffs:
-            return []
-        turns, frame.turns = frame.turns, []
-        return window(turns, limits.max_chars, limits.max_items, self._definition.max_tool_result_chars)[0]
+    def _rescue_prompt(self, error: Exception) -> str | None:
+        """What to ask for one last answer, if this failure allows one."""
+        run, is_root = self._run, self._scope.is_root
+        wanted = self._entry.definition.fallback_on_overflow or (is_root and run.request.fallback_on_overflow)
+        if not wanted or classify_run_error(error) not in _OUT_OF_ROOM:
+            return None
+        place = self._scope.cursor.conversation
+        items = turn_items(self._message, run.journal, completed=True, conversation=place, for_caller=False)
+        write = (run.live.prompt_builder if is_root else None) or rescue_prompt
+        prompt = write(self._instructions, items, self._active.definition)
+        return prompt and f"{prompt}\n\nThe user's message:\n{self._message}"
 
-    def _drop_unrecorded(self) -> None:
-        if entry := self._frame.unrecorded:
-            self._frame.unrecorded = None
-            record_discarded(self._frame.run, entry["model"], entry["usage"])
-
-
-def handoff_graph(entry: Agent[Any]) -> Iterable[Agent[Any]]:
-    """The agent and all that it can hand off to, nearest first."""
-    agents, seen = [entry], {id(entry)}
-    for agent in agents:
-        yield agent
-        for target in agent.handoffs:
-            if isinstance(target, Agent) and id(target) not in seen:
-                seen.add(id(target))
-                agents.append(target)
-
-
-def _step_of(agent: Agent[Any]) -> ModelStep:
-    assert isinstance(agent.model, ModelStep)
-    return agent.model
-
-
-def _add(present: list[T], more: Iterable[T]) -> list[T]:
-    """Extend a list by the objects that it lacks, and return those."""
-    start = len(present)
-    for item in more:
-        if not any(item is other for other in present):
-            present.append(item)
-    return present[start:]
+    def _history_for_handoffs(self) -> list[Item]:
+        """History normally joins the input at the model call, sparing the SDK's loop. A handoff filter must see it."""
+        if any(handoff.reads_history for agent in self._active.reachable() for handoff in agent.handoffs):
+            return self._scope.model_input.take_history(self._entry.definition)
+        return []

@@ -5,20 +5,21 @@ from __future__ import annotations
 import asyncio
 from typing import Any
 
-from agents import Agent, FunctionTool, RunContextWrapper
+from agents import Agent
 from agents.mcp import MCPServerStreamableHttp, MCPUtil
 
+from sinan_core.catalog.resolved import ResolvedTool, ToolPolicy
 from sinan_core.errors import RunError, RunErrorKind
-from sinan_core.runtime.loop.scope import RunState
-from sinan_core.runtime.providers import read_secret, required_variable
+from sinan_core.runtime.loop.scope import RunScope
+from sinan_core.runtime.providers import required_variable
 
 
-async def remote_tools(run: RunState, name: str, agent: Agent[Any]) -> list[FunctionTool]:
+async def remote_tools(run: RunScope, name: str, agent: Agent[Any]) -> list[ResolvedTool]:
     """Connects for the rest of this attempt."""
-    config = run.builder.catalog.remote_mcp_servers[name]
+    config = run.dependencies.catalog.remote_mcp_servers[name]
     headers = {}
     if config.token_secret:
-        headers["Authorization"] = f"Bearer {await read_secret(config.token_secret, run.providers.settings)}"
+        headers["Authorization"] = f"Bearer {await run.dependencies.providers.secret(config.token_secret)}"
     elif config.token_env:
         headers["Authorization"] = f"Bearer {required_variable(config.token_env)}"
     server = MCPServerStreamableHttp(
@@ -31,7 +32,7 @@ async def remote_tools(run: RunState, name: str, agent: Agent[Any]) -> list[Func
 
     async def hold() -> None:  # an MCP session must be left by the task that entered it
         async with server:
-            listed.set_result(await MCPUtil.get_function_tools(server, False, RunContextWrapper(run.context), agent))
+            listed.set_result(await MCPUtil.get_function_tools(server, False, run.context, agent))
             await finished.wait()
 
     async def disconnect() -> None:
@@ -47,8 +48,13 @@ async def remote_tools(run: RunState, name: str, agent: Agent[Any]) -> list[Func
     if not listed.done():
         cause = None if holder.cancelled() else holder.exception()
         raise RunError(RunErrorKind.PROVIDER_ERROR, f"The MCP server {name} could not be reached.") from cause
-    tools = [tool for tool in listed.result() if config.tools is None or tool.name in config.tools]
-    for tool in tools:
-        approval = config.needs_approval
-        tool.needs_approval = approval if isinstance(approval, bool) else tool.name in approval
-    return tools
+    offered, approval = listed.result(), config.needs_approval
+    if not isinstance(approval, bool) and (unknown := set(approval) - {tool.name for tool in offered}):
+        # The tool that was meant would otherwise run unapproved.
+        message = f"needs_approval of the MCP server {name} names tools that it does not offer: {sorted(unknown)}."
+        raise RunError(RunErrorKind.CATALOG_CHANGED, message)
+    return [
+        ResolvedTool(tool, ToolPolicy(approval if isinstance(approval, bool) else tool.name in approval))
+        for tool in offered
+        if config.tools is None or tool.name in config.tools
+    ]

@@ -1,41 +1,49 @@
-"""One run's own copies of its agents' capabilities."""
+"""One conversation's own copies of its agents' capabilities, and the hooks of the SDK's agents."""
 
 from __future__ import annotations
 
-import inspect
 import json
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from agents import RunContextWrapper, Tool
+from agents import Agent, AgentHooks, ModelResponse, RunContextWrapper, Tool
 
-from sinan_core.capabilities import Capability, ToolErrorRecovery, TurnBudget
-from sinan_core.catalog import AgentDefinition, Catalog
+from sinan_core.capabilities import Capability, TurnBudget
+from sinan_core.items import Item, user_message
+from sinan_core.runtime.journal.entries import CapabilityState
 from sinan_core.runtime.journal.journal import Journal
-from sinan_core.runtime.runs.run_view import user_message
+from sinan_core.runtime.journal.places import ConversationPlace
+from sinan_core.text import clean_text
+from sinan_core.user_code import call_on_loop
 
-
-def declared_capabilities(definition: AgentDefinition, catalog: Catalog, *, as_tool: bool) -> list[Capability]:
-    budget = (definition.as_tool_turn_budget if as_tool else None) or definition.turn_budget
-    recovery = ToolErrorRecovery(catalog.tools) if definition.error_recovery else None
-    return [*definition.capabilities, *filter(None, (budget, recovery))]
+Context = RunContextWrapper[Any]
 
 
 class Steering:
-    """The capabilities in force. They stay across handoffs; an agent that takes over adds the kinds still missing."""
+    """The capabilities in force. They stay across handoffs; an agent that takes over adds the classes still missing.
 
-    def __init__(self, journal: Journal, path: str) -> None:
+    The `on_*` methods tell them, and the active agent's own hooks, of a step that is really happening. None is called
+    for a step that is replayed, which is why the agent that the SDK's loop gets has no hooks.
+    """
+
+    def __init__(self, journal: Journal, conversation: ConversationPlace) -> None:
         self._journal = journal
-        self._key = f"state:{path}"
-        self._saved: dict[str, Any] = journal.entries.get(self._key, {})
+        self._key = conversation.state
+        state = journal.get(self._key)
+        self._saved = state.snapshots if state else {}
         self._active: dict[str, Capability] = {}
+        self._hooks: AgentHooks[Any] | None = None
 
     def adopt(self, owner: str, prototypes: Iterable[Capability]) -> list[Capability]:
         present = {type(capability) for capability in self._active.values()}
+        numbers: Counter[str] = Counter()
         clones = []
-        for number, prototype in enumerate(prototypes):
+        for prototype in prototypes:
             if type(prototype) not in present:
-                key = f"{owner}:{number}:{type(prototype).__name__}"
+                class_name = type(prototype).__name__
+                key = f"{owner}:{numbers[class_name]}:{class_name}"
+                numbers[class_name] += 1
                 clone = self._active[key] = prototype.clone()
                 clone.reset()
                 if key in self._saved:
@@ -43,34 +51,70 @@ class Steering:
                 clones.append(clone)
         return clones
 
+    def use_hooks_of(self, agent: Agent[Any]) -> None:
+        self._hooks = agent.hooks
+
     @property
     def budget(self) -> TurnBudget | None:
         return next((capability for capability in self._active.values() if isinstance(capability, TurnBudget)), None)
 
+    @property
+    def has_listeners(self) -> bool:
+        return bool(self._active or self._hooks)
+
+    def limit_turns(self, max_turns: int) -> None:
+        """Keep a turn budget from promising more than the conversation has."""
+        if budget := self.budget:
+            budget.absolute_max = min(budget.absolute_max, max_turns)
+
     def tools(self) -> list[Tool]:
         return [tool for capability in self._active.values() for tool in capability.tools()]
 
-    async def advice(self, context: RunContextWrapper[Any]) -> list[dict[str, Any]]:
+    async def advice(self, context: Context) -> list[Item]:
         """One item for the end of the input, where it leaves the provider's cached prefix alone.
 
         It may quote tool output, so it has the user's role and never the system's.
         """
-        return user_message("\n\n".join(filter(None, await self.notify("instructions", context))))
+        return user_message(clean_text("\n\n".join(filter(None, await self._tell("instructions", context)))))
 
-    async def notify(self, hook: str, *args: Any) -> list[Any]:
-        results = []
-        for capability in list(self._active.values()):
-            result = getattr(capability, hook)(*args)
-            results.append(await result if inspect.isawaitable(result) else result)
-        return results
+    async def on_agent_start(self, context: Context, agent: Agent[Any]) -> None:
+        await self._tell("on_agent_start", context, agent)
+        await self._tell_hooks("on_start", context, agent)
+
+    async def on_agent_end(self, context: Context, agent: Agent[Any], output: Any) -> None:
+        await self._tell("on_agent_end", context, agent, output)
+        await self._tell_hooks("on_end", context, agent, output)
+
+    async def on_llm_start(self, context: Context, agent: Agent[Any], system: str | None, items: list[Item]) -> None:
+        await self._tell("on_llm_start", context, agent, system, items)
+        await self._tell_hooks("on_llm_start", context, agent, system, items)
+
+    async def on_llm_end(self, context: Context, agent: Agent[Any], response: ModelResponse) -> None:
+        await self._tell("on_llm_end", context, agent, response)
+        await self._tell_hooks("on_llm_end", context, agent, response)
+
+    async def on_tool_start(self, context: Any, tool: Tool) -> None:
+        await self._tell("on_tool_start", context, tool, context.tool_arguments)
+        await self._tell_hooks("on_tool_start", context, context.agent, tool)
+
+    async def on_tool_end(self, context: Any, tool: Tool, result: str) -> None:
+        await self._tell("on_tool_end", context, tool, result)
+        await self._tell_hooks("on_tool_end", context, context.agent, tool, result)
+
+    async def on_handoff(self, context: Context, former: Agent[Any], target: Agent[Any]) -> None:
+        await self._tell("on_handoff", context, former, target)
+        await self._tell_hooks("on_handoff", context, target, former)
 
     def save(self) -> None:
-        snapshots = {key: state for key, c in self._active.items() if (state := c.to_snapshot()) is not None}
+        """Record the capabilities' state, to be stored with the step that has changed it."""
+        snapshots = {key: state for key, each in self._active.items() if (state := each.to_snapshot()) is not None}
         if (merged := self._saved | snapshots) != self._saved:
-            self._saved = _json_copy(merged)
-            self._journal.record(self._key, self._saved, urgent=False)
+            self._saved = json.loads(json.dumps(merged))  # fails now, and not at the write, if one is not JSON
+            self._journal.record(self._key, CapabilityState(self._saved))
 
+    async def _tell(self, hook: str, *args: Any) -> list[Any]:
+        return [await call_on_loop(getattr(capability, hook), *args) for capability in list(self._active.values())]
 
-def _json_copy(value: dict[str, Any]) -> dict[str, Any]:
-    """Fails now, and not at the write, if a snapshot is not JSON."""
-    return dict(json.loads(json.dumps(value)))
+    async def _tell_hooks(self, hook: str, *args: Any) -> None:
+        if self._hooks:
+            await call_on_loop(getattr(self._hooks, hook), *args)

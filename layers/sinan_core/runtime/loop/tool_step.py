@@ -1,133 +1,108 @@
-"""A tool as the SDK's loop sees it: replayed from the journal, or else screened, approved, run and recorded."""
+"""A tool call as a step."""
 
 from __future__ import annotations
 
-import inspect
-import json
-import time
 from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
-from agents import FunctionTool, tool_namespace
 from agents.tool_context import ToolContext
 
-from sinan_core.catalog import AgentDefinition
-from sinan_core.runtime.builder import AgentTool
+from sinan_core.catalog.resolved import ResolvedAgent, ResolvedTool, SubAgent
+from sinan_core.items import output_as_text
 from sinan_core.runtime.identity import acting_as
-from sinan_core.runtime.loop.model_step import parsed_arguments
-from sinan_core.runtime.loop.scope import Frame, Paused, catalog_changed
-from sinan_core.runtime.loop.window import shortened
-from sinan_core.runtime.runs.run_view import UNKNOWN_OUTCOME
-from sinan_core.runtime.tool_calls import ToolResult, invoke, screen
-from sinan_core.stores.rows import digest
+from sinan_core.runtime.journal.entries import Begun, Result
+from sinan_core.runtime.journal.history import UNKNOWN_OUTCOME
+from sinan_core.runtime.journal.places import CallPlace
+from sinan_core.runtime.loop.approval import approved, check_still_fits
+from sinan_core.runtime.loop.cursor import MadeCall
+from sinan_core.runtime.loop.results import show_result
+from sinan_core.runtime.loop.scope import ConversationScope
+from sinan_core.runtime.tool_calls import ToolCall
+from sinan_core.runtime.tool_results import ToolResult, size_of, within
 
-RunSubAgent = Callable[[AgentTool, ToolContext[Any], str], Awaitable[ToolResult]]
+MAX_RUN_RESULT_CHARS = 20_000_000
+"""What all tool results of one run may add up to. They are held in memory, and stored again as its turn."""
+_ALWAYS_ALLOWED_CHARS = 10_000
+
+RunSubAgent = Callable[[SubAgent, ToolCall, CallPlace], Awaitable[ToolResult]]
 
 
 class ToolStep:
-    def __init__(self, frame: Frame, definition: AgentDefinition, tool: FunctionTool, sub_agent: RunSubAgent) -> None:
-        self._frame = frame
-        self._definition = definition
+    """A tool as the SDK's loop sees it: replayed from the journal, or else validated, screened, approved and run."""
+
+    def __init__(
+        self, scope: ConversationScope, agent: ResolvedAgent, tool: ResolvedTool, run_sub_agent: RunSubAgent
+    ) -> None:
+        self._scope = scope
+        self._agent = agent
         self._tool = tool
-        self._sub_agent = sub_agent
+        self._run_sub_agent = run_sub_agent
 
-    def stand_in(self) -> FunctionTool:
-        """What the SDK is given: the tool's outside, with this step behind it."""
-        tool = self._tool
-        stand_in = FunctionTool(
-            tool.name,
-            tool.description,
-            tool.params_json_schema,
-            self._answer,
-            strict_json_schema=False,  # already done; the constructor would copy and convert the schema again
-            is_enabled=tool.is_enabled,
-            defer_loading=tool.defer_loading,
-            allowed_callers=tool.allowed_callers,
-        )
-        stand_in.strict_json_schema = tool.strict_json_schema
-        if namespace := tool.qualified_name.rpartition(".")[0] if tool.qualified_name != tool.name else None:
-            return tool_namespace(name=namespace, description=namespace, tools=[stand_in])[0]
-        return stand_in
-
-    async def _answer(self, context: ToolContext[Any], arguments: str) -> str:
-        frame = self._frame
-        place, _ = frame.calls[context.tool_call_id]
+    async def answer(self, context: ToolContext[Any], arguments: str) -> str:
+        scope, run = self._scope, self._scope.run
+        made = scope.cursor.take_up(context.tool_call_id)
         try:
-            if f"result:{place}" not in frame.run.journal.entries:
-                with acting_as(frame.run.info(place)):
-                    await self._carry_out(context, place)
+            with acting_as(run.info(made.place)):
+                result = await run.steps.step(made.place.result, partial(self._carry_out, made, context))
+                if result.shown is None:
+                    await self._report(made, context, result)
         except Exception as error:
-            frame.defer(error)
+            scope.cursor.defer(error)
             return ""
-        result = ToolResult(frame.run.journal.entries[f"result:{place}"]["output"], False)
         if not isinstance(result.output, str):
-            frame.content[context.tool_call_id] = result.output
-        return result.text
+            scope.model_input.attach(context.tool_call_id, result.output)
+        return output_as_text(result.output)
 
-    async def _carry_out(self, context: ToolContext[Any], place: str) -> None:
-        frame, run, tool = self._frame, self._frame.run, self._tool
-        listed = run.builder.catalog.tools.get_tool(tool.name)
-        repeatable = isinstance(tool, AgentTool) or bool(listed and listed.idempotent)
-        begun = run.journal.entries.get(f"call:{place}")
-        if begun and not (repeatable and begun["repeatable"]):
-            self._record(context, place, ToolResult(UNKNOWN_OUTCOME, True), unknown=True)
-            return
-        run.before_step()
-        if not begun:
-            refusal = await screen(tool, context, frame.tool_guardrails)
-            if refusal := refusal or await self._approval(context, place, listed.approvers if listed else ()):
-                self._record(context, place, refusal)
-                return
-            await frame.steering.notify("on_tool_start", context, tool, context.tool_arguments)
-            run.before_step()
-            call = {"id": context.tool_call_id, "tool": tool.name, "key": run.info(place).idempotency_key}
-            when = {"agent": self._definition.name, "started": time.time(), "repeatable": repeatable}
-            run.journal.record(f"call:{place}", call | when)
-        await run.journal.save()  # a process that has lost the run stops here
-        result = await (self._sub_agent(tool, context, place) if isinstance(tool, AgentTool) else self._invoke(context))
-        self._record(context, place, result)
-        await frame.steering.notify("on_tool_end", context, tool, result.text)
-        frame.steering.save()
-        await run.journal.save()
+    async def _carry_out(self, made: MadeCall, context: ToolContext[Any]) -> Result:
+        scope, tool = self._scope, self._tool
+        if scope.run.steps.must_not_repeat(made.place, repeatable=tool.repeatable):
+            return Result(UNKNOWN_OUTCOME, failed=True, unknown=True, ended=self._now())
+        check_still_fits(scope, made, tool.tool.params_json_schema)
+        call = await ToolCall.validate(tool, context, context.tool_arguments)
+        if isinstance(call, ToolResult):  # it counts as a call that has failed, so that error recovery sees it
+            await scope.steering.on_tool_start(context, tool.tool)
+            scope.run.journal.record(made.place.begun, self._begun(made))
+            return self._result(call)
+        is_new = made.place.begun not in scope.run.journal
+        if is_new and (refusal := await call.screen(scope.guardrails.for_tools)):
+            return self._result(refusal)
+        if is_new or made.place.approval in scope.run.journal:
+            call = await approved(scope, made, call, self._agent.name)
+        if isinstance(call, ToolResult):
+            return self._result(call)
+        if is_new:
+            await scope.steering.on_tool_start(call.context, tool.tool)
+        return self._result(await self._run(made, call))
 
-    async def _invoke(self, context: ToolContext[Any]) -> ToolResult:
-        self._frame.run.tools_running += 1
-        try:
-            return await invoke(self._tool, context)
-        finally:
-            self._frame.run.tools_running -= 1
+    async def _run(self, made: MadeCall, call: ToolCall) -> ToolResult:
+        run, tool = self._scope.run, self._tool
+        async with (
+            run.tool_threads if not tool.sub_agent and tool.callee.takes_a_thread else nullcontext(),
+            run.steps.effect(made.place, self._begun(made)),
+        ):
+            return await (self._run_sub_agent(tool.sub_agent, call, made.place) if tool.sub_agent else call.run())
 
-    async def _approval(self, context: ToolContext[Any], place: str, approvers: Any) -> ToolResult | None:
-        """Nothing if the call may go ahead, a result if it was rejected; raises `Paused` while it is undecided."""
-        run, tool = self._frame.run, self._tool
-        ask = run.journal.entries.get(f"ask:{place}")
-        if ask is None:
-            arguments = parsed_arguments(context.tool_arguments)
-            needed: Any = tool.needs_approval
-            if callable(needed) and isinstance(arguments, dict):
-                needed = needed(context, arguments, context.tool_call_id)
-            if not (await needed if inspect.isawaitable(needed) else needed):
-                return None
-            ask = {
-                "id": f"approval_{digest(run.info(place).idempotency_key, tool.name, context.tool_arguments)}",
-                "tool": tool.name,
-                "arguments": arguments,
-                "approvers": list(approvers),
-                "schema": digest(tool.params_json_schema),
-            }
-            run.journal.record(f"ask:{place}", ask)
-        if not (decision := run.record.decisions.get(ask["id"])):
-            raise Paused
-        if not decision["approve"]:
-            rejection = {"error": "This call was rejected and has not been run.", "reason": decision.get("reason")}
-            return ToolResult(json.dumps(rejection, ensure_ascii=False), True)
-        if ask["schema"] != digest(tool.params_json_schema):
-            raise catalog_changed(f"{tool.name} no longer takes the arguments that were approved")
-        return None
+    async def _report(self, made: MadeCall, context: ToolContext[Any], result: Result) -> None:
+        """Tell the caller and the capabilities, and store the result with what they make of it."""
+        scope = self._scope
+        await show_result(scope, context.tool_call_id, result, self._agent.definition.max_tool_result_chars)
+        if made.place.begun in scope.run.journal and not result.unknown:
+            await scope.steering.on_tool_end(context, self._tool.tool, output_as_text(result.output))
+            scope.steering.save()
+            await scope.run.journal.save()
 
-    def _record(self, context: ToolContext[Any], place: str, result: ToolResult, **more: Any) -> None:
-        run = self._frame.run
-        run.journal.record(f"result:{place}", {**result._asdict(), "ended": time.time(), **more})
-        run.progressed = True
-        output = shortened(result.text, self._definition.max_tool_result_chars)
-        self._frame.emit("tool_output", {"id": context.tool_call_id, "tool": self._tool.name, "output": output})
+    def _begun(self, made: MadeCall) -> Begun:
+        key = self._scope.run.info(made.place).idempotency_key
+        return Begun(made.item["call_id"], self._tool.name, key, self._agent.name, self._now(), self._tool.repeatable)
+
+    def _result(self, result: ToolResult) -> Result:
+        output = result.output
+        if size_of(output) > _ALWAYS_ALLOWED_CHARS:
+            used = sum(size_of(earlier.output) for earlier in self._scope.run.journal.all(Result))
+            output = within(output, max(MAX_RUN_RESULT_CHARS - used, _ALWAYS_ALLOWED_CHARS))
+        return Result(output, result.failed, ended=self._now())
+
+    def _now(self) -> float:
+        return self._scope.run.dependencies.clock.now()

@@ -1,52 +1,81 @@
-"""How much of a conversation is put in front of the model. Storage is never cut."""
+"""How much of a conversation's history is put in front of the model. Storage is never cut."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from sinan_core.stores.history import Item, Turn
-
-
-def shortened(text: str, limit: int) -> str:
-    if len(text) <= limit:
-        return text
-    return f"{text[:limit]}\n[Cut here: only the first {limit:,} of {len(text):,} characters are shown.]"
+from sinan_core.items import BULKY_CHARS, Item, abridged, text_of, with_text, without_media
+from sinan_core.plain_json import dumps
+from sinan_core.runtime.tool_results import size_of, within
+from sinan_core.stores.turn_rows import TurnItems
+from sinan_core.text import shortened
 
 
 def capped(item: Item, limit: int) -> Item:
-    """The item, with no more than `limit` characters if it is a tool's text result."""
-    return {**item, "output": shortened(item["output"], limit)} if _oversized(item, limit) else item
+    """The item, with no more than `limit` characters of text if it is a tool's result."""
+    if item.get("type") == "function_call_output" and size_of(item["output"]) > limit:
+        return {**item, "output": within(item["output"], limit, count_media=False)}
+    return item
 
 
-def weight(turn: Turn, limit: int) -> int:
-    """A turn's size once its tool results are capped."""
-    return turn.chars if turn.chars <= limit else sum(_capped_turn(turn, limit)[1])
+def window(
+    turns: Sequence[TurnItems], max_chars: int, max_items: int | None, result_chars: int
+) -> tuple[list[Item], int]:
+    """The newest items that fit, oldest first, and their size. `turns` come newest first.
 
-
-def window(turns: Sequence[Turn], max_chars: int, max_items: int | None, limit: int) -> tuple[list[Item], int]:
-    """The newest items that fit and start at a user message, oldest first, and their size."""
+    If not all fit, bulk such as images and long results is abridged before any words are dropped. The newest bulk is
+    spared as far as it fits in half of the window, or in what the words leave over.
+    """
     items: list[Item] = []
     sizes: list[int] = []
     for turn in reversed(turns):
-        more_items, more_sizes = (turn.items, turn.sizes) if turn.chars <= limit else _capped_turn(turn, limit)
-        items += more_items
-        sizes += more_sizes
+        items += turn.items
+        sizes += turn.sizes
+    for position in _longer_than(result_chars, sizes):
+        if (short := capped(items[position], result_chars)) is not items[position]:
+            items[position], sizes[position] = short, len(dumps(short))
     start = max(len(items) - max_items, 0) if max_items is not None else 0
-    chars = sum(sizes[start:])
     # A whole history may open with anything; one that was cut, here or by expiry, must not open inside an exchange.
-    whole = start == 0 and chars <= max_chars and (not items or "role" in items[0])
-    while not whole and start < len(items) and (chars > max_chars or items[start].get("role") != "user"):
+    if start == 0 and sum(sizes) <= max_chars and (not items or "role" in items[0]):
+        return items, sum(sizes)
+    fitted, chars = _fitted(items[start:], sizes[start:], max_chars)
+    if fitted or not items:
+        return fitted, chars
+    words = [item for item in items if item.get("role")][
+        -(max_items or len(items)) :
+    ]  # the newest turn alone is too long
+    return _fitted(words, [len(dumps(item)) for item in words], max_chars)
+
+
+def _fitted(items: list[Item], sizes: list[int], max_chars: int) -> tuple[list[Item], int]:
+    whole = {position: (items[position], sizes[position]) for position in reversed(_longer_than(BULKY_CHARS, sizes))}
+    for position in whole:
+        items[position] = _least(items[position], max_chars)
+        sizes[position] = len(dumps(items[position]))
+
+    def restore_newest(room: int, start: int) -> None:
+        for position, (item, size) in whole.items():
+            if position >= start and 0 < size - sizes[position] <= room:
+                room -= size - sizes[position]
+                items[position], sizes[position] = item, size
+
+    restore_newest(max_chars // 2, 0)
+    start, chars = 0, sum(sizes)
+    while start < len(items) and (chars > max_chars or items[start].get("role") != "user"):
         chars -= sizes[start]
         start += 1
-    return items[start:], chars
+    restore_newest(max_chars - chars, start)
+    return items[start:], sum(sizes[start:])
 
 
-def _oversized(item: Item, limit: int) -> bool:
-    return (
-        item.get("type") == "function_call_output" and isinstance(item["output"], str) and len(item["output"]) > limit
-    )
+def _least(item: Item, max_chars: int) -> Item:
+    """Even a message counts as bulk once it would take a quarter of the window."""
+    if item.get("role") and len(text_of(item)) > max(max_chars // 4, BULKY_CHARS):
+        item = without_media(item)
+        text = shortened(text_of(item), max(max_chars // 4, BULKY_CHARS))
+        return with_text(item, text) if item["role"] == "assistant" else {**item, "content": text}
+    return abridged(item)
 
 
-def _capped_turn(turn: Turn, limit: int) -> tuple[list[Item], list[int]]:
-    sizes = [limit if _oversized(item, limit) else size for item, size in zip(turn.items, turn.sizes, strict=True)]
-    return [capped(item, limit) for item in turn.items], sizes
+def _longer_than(limit: int, sizes: list[int]) -> list[int]:
+    return [position for position, size in enumerate(sizes) if size > limit] if max(sizes, default=0) > limit else []

@@ -2,215 +2,197 @@
 
 from __future__ import annotations
 
-import asyncio
 import logging
-import time
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext, suppress
-from dataclasses import dataclass, field
+from contextlib import AbstractContextManager, AsyncExitStack, nullcontext
 from typing import Any
 
-from agents import Agent, get_current_trace
+from agents import RunContextWrapper, get_current_trace
 from agents.tracing import get_trace_provider
 
-from sinan_core.errors import RunError, RunErrorKind, log_fields
-from sinan_core.refusals import StorageUnavailable
-from sinan_core.runtime.budgets import record_foreign_usage
-from sinan_core.runtime.builder import Builder
-from sinan_core.runtime.guardrails import call_user_code
-from sinan_core.runtime.identity import acting_as
+from sinan_core.catalog.resolved import ResolvedAgent
+from sinan_core.errors import RunError, RunErrorKind, StorageUnavailable
+from sinan_core.plain_json import made_plain
+from sinan_core.runtime.dependencies import Dependencies
+from sinan_core.runtime.failures import approval_expired, cancelled, catalog_changed
+from sinan_core.runtime.identity import acting_as, run_info
 from sinan_core.runtime.journal.feed import Feed
-from sinan_core.runtime.journal.journal import Entry, Journal
-from sinan_core.runtime.loop.binding import reachable
-from sinan_core.runtime.loop.conversation import Conversation, handoff_graph
-from sinan_core.runtime.loop.scope import HandedOver, RunState, catalog_changed
-from sinan_core.runtime.loop.window import weight
-from sinan_core.runtime.providers import Providers
-from sinan_core.runtime.runs.finalize import Ending
-from sinan_core.runtime.runs.request import Attempt, RunRequest
+from sinan_core.runtime.journal.journal import Journal
+from sinan_core.runtime.journal.steps import Steps
+from sinan_core.runtime.journal.waits import Waits
+from sinan_core.runtime.loop.conversation import Conversation
+from sinan_core.runtime.loop.model_input import ModelInput
+from sinan_core.runtime.loop.scope import RunScope
+from sinan_core.runtime.meter import Meter
+from sinan_core.runtime.request import Attempt, RunRequest
+from sinan_core.runtime.runs.finalize import Finalizer, Outcome
 from sinan_core.runtime.runs.run_view import run_view
-from sinan_core.stores.history import Turn, as_lines
-from sinan_core.stores.lease import Lease, LeaseLost
-from sinan_core.stores.record import RunRecord
-from sinan_core.stores.rows import expired
-from sinan_core.stores.store import Store
+from sinan_core.runtime.runs.watch import Watch
+from sinan_core.sdk.failures import log_fields
+from sinan_core.sdk.nested_runs import counting_nested_runs
+from sinan_core.stores.hold import LeaseLost
+from sinan_core.stores.lease import Answered, Lease
+from sinan_core.stores.turn_rows import TurnItems
+from sinan_core.types.sessions import text_in
+from sinan_core.user_code import call_user_code
 
 MAX_ATTEMPTS = 200
 MAX_CRASHES = 10
-TICK_SECONDS = 0.5
-"""How often a run stores its events and looks for a cancellation."""
-_TOOL_GRACE_SECONDS = 0.4
 
 log = logging.getLogger("sinan")
 
 
-def cancelled() -> RunError:
-    return RunError(RunErrorKind.CANCELLED, "The run was cancelled.")
-
-
-@dataclass
-class Outcome:
-    record: RunRecord
-    run: dict[str, Any]
-    output: Any = None
-    """The final output as the agent's own type."""
-    error: BaseException | None = None
-    resume_in: float | None = None
-    """Seconds after which the run needs a worker, if it has not stopped."""
-    others_wait: bool = False
-    entries: dict[str, Entry] = field(default_factory=dict)
-
-
 class Execution:
-    def __init__(
-        self, store: Store, builder: Builder, providers: Providers, lease: Lease, attempt: Attempt, announce: bool
-    ) -> None:
-        self._store = store
-        self._builder = builder
-        self._providers = providers
+    """Replays what is recorded, goes on as far as this invocation can, and stores where the run then stands."""
+
+    def __init__(self, dependencies: Dependencies, lease: Lease, attempt: Attempt, announce: bool) -> None:
+        self._dependencies = dependencies
+        self._store = dependencies.store
         self._lease = lease
         self._attempt = attempt
         self._announce = announce
-        self._started = time.monotonic()
-        self._interrupt: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()
+        self._started = dependencies.clock.now()
         self.feed = Feed()
+        self._watch = Watch(self._store, lease.hold, self.feed, attempt.deadline)
 
     def cancel(self) -> None:
-        self._halt(cancelled())
+        self._watch.interrupt(cancelled())
 
     async def run(self, request: RunRequest | None = None) -> Outcome:
         """`request` is given for a run that has just been admitted, and so has nothing stored to read."""
-        store, lease, entries = self._store, self._lease, {}
+        store, lease, journal = self._store, self._lease, None
         try:
-            steps = [] if request else await store.call(lease.steps)
-            journal = Journal(store, lease, steps, self.feed)
-            entries = journal.entries
-            overdue = expired(lease.record.expires)
-            stored = request or (RunRequest("", "", "") if overdue else RunRequest(**await store.call(lease.request)))
-            run = RunState(
-                lease.record, stored, self._attempt, journal, store, self._builder, self._providers, self._started
-            )
-            output, error = await self._supervise(run, fresh=bool(request and not request.session_id))
-            record_foreign_usage(run)
-            ending = Ending(run, lease, self.feed, self._announce)
-            view, resume_in = await ending.store(output, error)
+            journal = Journal(store, lease, self.feed) if request else await Journal.load(store, lease, self.feed)
+            is_new_session = bool(request and not request.session_id)
+            return await self._see_out(request or await self._stored_request(), journal, is_new_session)
         except (LeaseLost, StorageUnavailable) as lost:
             log.warning("Left a run to be picked up elsewhere", extra=log_fields(lost))
-            view = run_view(lease.record, "in_progress", entries)
-            return Outcome(lease.record, view, error=lost, resume_in=lease.hold.seconds)
-        return Outcome(lease.record, view, output, ending.error, resume_in, bool(lease.head.waiting), entries)
+            run = run_view(lease.record, "in_progress", journal)
+            return Outcome(lease.record, run, error=lost, resume_in=lease.hold.seconds)
 
-    async def _supervise(self, run: RunState, fresh: bool) -> tuple[Any, BaseException | None]:
-        """Run the agents, while keeping the lease and watching for the deadline and for a cancellation."""
-        work = asyncio.create_task(self._work(run, fresh))
-        watch = asyncio.create_task(self._watch(run))
-        left = self._attempt.deadline.last_work - time.time()
-        try:
-            await _first([work, self._interrupt], None if left == float("inf") else max(left, 0))
-            if work.done():
-                return (None, error) if (error := _error_of(work)) else (work.result(), None)
-            run.halt = self._interrupt.result() if self._interrupt.done() else HandedOver()
-            if run.tools_running and self._interrupt.done():
-                await _first([work], _TOOL_GRACE_SECONDS)  # a result is worth more than an unknown outcome
-            work.cancel()
-            await _first([work], 0.1)
-            return None, run.halt
-        finally:
-            watch.cancel()
-            work.cancel()
-            work.add_done_callback(_error_of)
-            await run.connections.aclose()
-
-    async def _watch(self, run: RunState) -> None:
-        hold = self._lease.hold
-        tick = min(TICK_SECONDS, hold.seconds / 3)
-
-        async def every_tick(action: Callable[[], Any]) -> None:
+    async def _see_out(self, request: RunRequest, journal: Journal, is_new_session: bool) -> Outcome:
+        """Make one pass through the run, and another for each time that an answer comes just as it would pause."""
+        dependencies, store, lease, deadline = self._dependencies, self._store, self._lease, self._attempt.deadline
+        finalizer = Finalizer(dependencies, lease, journal, request, self._attempt, self._announce, self._busy_ms)
+        steps, meter = Steps(journal, deadline), Meter(store, dependencies.catalog, lease.record, journal, deadline)
+        while True:
+            answers = (
+                await store.call(store.runs.answers, lease.record)
+                if lease.record.answers and not self._outlived
+                else {}
+            )
+            waits = Waits(journal, answers, store.clock)
+            async with AsyncExitStack() as connections:
+                work = self._work(request, journal, steps, waits, meter, connections, is_new_session)
+                output, error = await self._watch.over(work, journal, steps)
+            meter.close_all()
             try:
-                while True:
-                    await asyncio.sleep(tick)
-                    await action()
-            except (LeaseLost, StorageUnavailable) as error:
-                self._halt(error)
+                return await finalizer.store(output, error, set(answers))
+            except Answered:
+                continue
+            except (LeaseLost, StorageUnavailable):
+                raise
+            except Exception as failure:
+                return await finalizer.give_up(failure)
 
-        async def keep() -> None:
-            self.feed.put()
-            with suppress(StorageUnavailable):  # the next step's write decides whether the run can go on
-                await self._store.call(hold.keep)
-                if (await self._store.call(hold.poll)).cancel:
-                    self.cancel()
+    async def _work(
+        self,
+        request: RunRequest,
+        journal: Journal,
+        steps: Steps,
+        waits: Waits,
+        meter: Meter,
+        connections: AsyncExitStack,
+        is_new_session: bool,
+    ) -> Any:
+        dependencies, record = self._dependencies, self._lease.record
+        entry = self._entry_agent()
+        await dependencies.providers.open()
+        model_input = await self._model_input(request, entry, is_new_session)
+        active = self._active_agent(entry)
+        journal.announce_agent(active.name)
+        journal.retract_live()
+        with acting_as(run_info(record)), counting_nested_runs(meter), self._traced(entry.name):
+            scope = RunScope(
+                dependencies=dependencies,
+                record=record,
+                request=request,
+                attempt=self._attempt,
+                journal=journal,
+                steps=steps,
+                waits=waits,
+                meter=meter,
+                context=RunContextWrapper(await self._context(request)),
+                token_cap=entry.definition.tokens_per_run or dependencies.catalog.limits.tokens_per_run,
+                took_over=self._lease.took_over,
+                busy_ms=self._busy_ms,
+                connections=connections,
+            )
+            return await Conversation(scope, entry, text_in(request.message), model_input).answer(active)
 
-        await asyncio.gather(every_tick(keep), every_tick(lambda: run.journal.save(events_too=True)))
-
-    def _halt(self, reason: Exception) -> None:
-        if not self._interrupt.done():
-            self._interrupt.set_result(reason)
-
-    async def _work(self, run: RunState, fresh: bool) -> Any:
-        self._check_may_go_on(run)
-        await self._providers.open()
-        request, catalog = run.request, self._builder.catalog
-        entry = run.live.agent or self._builder.agent(request.agent)
-        definition = self._builder.definition_of(entry)
-        run.token_cap = definition.tokens_per_run or catalog.limits.tokens_per_run
-        turns = await self._history(run, entry, fresh)
-        active = self._active_agent(run, entry)
-        run.journal.open(active.name)
-        run.partial_text = self._lease.took_over  # the last holder may have streamed more than it stored
-        run.retract_partial_text()
-        with acting_as(run.info()), _traced(run, entry.name):
-            run.context = run.live.context
-            if not run.record.local:
-                claims = request.context or {}
-                factory = catalog.context_factory
-                run.context = await call_user_code(factory, request.caller, claims) if factory else claims
-            return await Conversation(run, entry, request.message, turns=turns).run(active)
-
-    def _check_may_go_on(self, run: RunState) -> None:
-        record, lease = run.record, self._lease
+    def _entry_agent(self) -> ResolvedAgent:
+        """The agent that the run is addressed to. Raises if the run may not go on."""
+        lease, record, live = self._lease, self._lease.record, self._attempt.live
         if lease.head.cancel:
             raise cancelled()
-        if lease.was_paused:
-            raise RunError(RunErrorKind.APPROVAL_EXPIRED, "Nobody decided on the approval in time.")
+        if reason := self._reason_to_give_up():
+            given_up = RunError(RunErrorKind.INTERRUPTED, f"The run was given up because {reason}.")
+            raise approval_expired() if lease.was_paused else given_up
+        if live and live.agent:
+            return live.agent
+        definition = self._dependencies.catalog.agents.get(record.agent)
+        if definition is None or not (record.local or definition.can_be_addressed_by(record.caller)):
+            raise catalog_changed(f"the agent {record.agent} is gone")
+        return self._dependencies.resolver.agent(record.agent)
+
+    def _reason_to_give_up(self) -> str | None:
+        record = self._lease.record
         reasons = {
-            "it outlived the retention period": expired(record.expires),
-            "the program that started it ended": record.local and not run.attempt.live,
+            "it outlived the retention period": self._outlived,
+            "the program that started it ended": record.local and not self._attempt.live,
             f"it needed more than {MAX_ATTEMPTS} invocations": record.attempts > MAX_ATTEMPTS,
             f"its process died more than {MAX_CRASHES} times": record.crashes > MAX_CRASHES,
         }
-        for reason, holds in reasons.items():
-            if holds:
-                raise RunError(RunErrorKind.INTERRUPTED, f"The run was given up because {reason}.")
-        if not run.live.agent and not (record.agent in self._builder.catalog.agents and reachable(run, record.agent)):
-            raise catalog_changed(f"the agent {record.agent} is gone")
+        return next((reason for reason, holds in reasons.items() if holds), None)
 
-    async def _history(self, run: RunState, entry: Agent[Any], fresh: bool) -> list[Turn]:
-        definitions = [self._builder.definition_of(agent) for agent in handoff_graph(entry)]
-        chars = max(definition.history_window.max_chars for definition in definitions)
-        cap = min(definition.max_tool_result_chars for definition in definitions)
-        turns = [] if fresh else await self._store.call(self._lease.history, chars, lambda turn: weight(turn, cap))
-        if run.live.session:
-            turns = [Turn.parse(0, as_lines(await run.live.session.get_items()))]
-        return [Turn.parse(0, as_lines(run.request.history)), *turns] if run.request.history else turns
+    @property
+    def _outlived(self) -> bool:
+        """If so, the parts of its large payloads may be gone."""
+        return self._store.clock.has_passed(self._lease.record.expires)
 
-    def _active_agent(self, run: RunState, entry: Agent[Any]) -> Agent[Any]:
+    async def _stored_request(self) -> RunRequest:
+        if self._outlived:
+            return RunRequest("", "", "")
+        return RunRequest.from_stored(await self._store.call(self._store.runs.request, self._lease.record))
+
+    async def _context(self, request: RunRequest) -> Any:
+        if self._attempt.live:
+            return self._attempt.live.context
+        claims, factory = request.context or {}, self._dependencies.catalog.context_factory
+        return await call_user_code(factory, request.caller, claims) if factory else claims
+
+    async def _model_input(self, request: RunRequest, entry: ResolvedAgent, is_new_session: bool) -> ModelInput:
+        chars = max(agent.definition.history_window.max_chars for agent in entry.reachable())
+        turns = [] if is_new_session else await self._store.call(self._lease.history, chars)
+        if (live := self._attempt.live) and live.session:
+            turns = [TurnItems.of(made_plain(await live.session.get_items()))]
+        supplied = [TurnItems.of(request.history)] if request.history else []
+        return ModelInput([*supplied, *turns], self._lease.head.repairs)
+
+    def _active_agent(self, entry: ResolvedAgent) -> ResolvedAgent:
         """Who took the conversation over in an earlier turn, if the addressed agent can still hand off to them."""
-        head = self._lease.head
-        name = head.agent if head.entry == entry.name else entry.name
-        return next((a for a in handoff_graph(entry) if a.name == name and reachable(run, a.name)), entry)
+        head, record = self._lease.head, self._lease.record
+        if head.entry == entry.name:
+            for agent in entry.reachable():
+                if agent.name == head.agent and (record.local or agent.definition.admits(record.caller)):
+                    return agent
+        return entry
 
+    def _traced(self, name: str) -> AbstractContextManager[Any]:
+        """One trace around guardrails too. Turned off, it also silences the agents that they and tools run."""
+        off = self._dependencies.settings.tracing == "off"
+        if get_current_trace() and not off:
+            return nullcontext()
+        return get_trace_provider().create_trace(name, metadata={"run_id": self._lease.record.run_id}, disabled=off)
 
-def _traced(run: RunState, name: str) -> AbstractContextManager[Any]:
-    """One trace around guardrails too. Turned off, it also silences the agents that they and tools run themselves."""
-    off = run.providers.settings.tracing == "off"
-    if get_current_trace() and not off:
-        return nullcontext()
-    return get_trace_provider().create_trace(name, metadata={"run_id": run.record.run_id}, disabled=off)
-
-
-async def _first(futures: list[asyncio.Future[Any]], timeout: float | None) -> None:
-    await asyncio.wait(futures, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
-
-
-def _error_of(task: asyncio.Future[Any]) -> BaseException | None:
-    return cancelled() if task.cancelled() else task.exception()
+    def _busy_ms(self) -> int:
+        return self._lease.record.busy_ms + max(int((self._store.clock.now() - self._started) * 1000), 0)

@@ -1,115 +1,164 @@
-"""An attempt's last write: the run finishes, waits for a decision, or is left for a worker."""
+"""An attempt's last write: the run finishes, waits for an answer, or is left for a worker."""
 
 from __future__ import annotations
 
-import json
 import logging
+import math
 import random
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
-from sinan_core.errors import TRANSIENT, RunErrorKind, classify_run_error, log_fields, safe_message
-from sinan_core.refusals import StorageUnavailable
-from sinan_core.runtime.guardrails import guardrail_report
-from sinan_core.runtime.journal.feed import ENDINGS, Feed
-from sinan_core.runtime.journal.journal import of_kind
-from sinan_core.runtime.loop.scope import HandedOver, Paused, RunState
-from sinan_core.runtime.runs.run_view import WITHHELD, run_view, turn_items
-from sinan_core.runtime.tool_calls import as_text
-from sinan_core.stores.lease import Lease, LeaseLost
-from sinan_core.stores.rows import now_ms
+from sinan_core.errors import RunError, RunErrorKind, StorageUnavailable
+from sinan_core.items import WITHHELD, Item, abridged
+from sinan_core.plain_json import as_text, loads_stored, made_plain
+from sinan_core.runtime.dependencies import Dependencies
+from sinan_core.runtime.journal.contents import Contents
+from sinan_core.runtime.journal.history import turn_items
+from sinan_core.runtime.journal.journal import Journal
+from sinan_core.runtime.journal.places import ROOT
+from sinan_core.runtime.journal.steps import HandedOver
+from sinan_core.runtime.journal.waits import Paused
+from sinan_core.runtime.loop.repairs import Repair
+from sinan_core.runtime.request import Attempt, RunRequest
+from sinan_core.runtime.runs.reading import with_current_approvers
+from sinan_core.runtime.runs.run_view import run_view, with_failure, with_open_waits
+from sinan_core.sdk.failures import TRANSIENT, classify_run_error, log_fields
+from sinan_core.stores.head import HeadFields
+from sinan_core.stores.hold import LeaseLost
+from sinan_core.stores.lease import Lease, Stop
+from sinan_core.stores.record import RunRecord
+from sinan_core.types.events import STOP_EVENTS, EventData, Reasoning, RunFailed, RunPaused
+from sinan_core.types.runs import Run, Status
+from sinan_core.types.sessions import Turn, text_in
 
 MAX_JOB_RETRIES = 3
 
 log = logging.getLogger("sinan")
 
 
-def failure_fields(error: BaseException) -> dict[str, Any]:
-    report = guardrail_report(error)
-    kind = classify_run_error(error).value
-    return {"error": safe_message(error), "error_kind": kind, **({"guardrail": report} if report else {})}
+@dataclass(frozen=True)
+class Outcome:
+    """How an attempt ended."""
+
+    record: RunRecord
+    run: Run
+    output: Any = None
+    """The final output as the agent's own type."""
+    error: BaseException | None = None
+    resume_in: float | None = None
+    """Seconds after which the run needs a worker, if it has not stopped."""
+    others_wait: bool = False
+    journal: Contents | None = None
 
 
-class Ending:
-    def __init__(self, run: RunState, lease: Lease, feed: Feed, announce: bool) -> None:
-        self._run = run
-        self._lease = lease
-        self._feed = feed
-        self._announce = announce
-        self.error: BaseException | None = None
+@dataclass(frozen=True)
+class Finalizer:
+    """Stores the end of one attempt."""
 
-    async def store(self, output: Any, error: BaseException | None) -> tuple[dict[str, Any], float | None]:
-        """The run as it now stands, and the seconds after which it needs a worker, if it does."""
-        run = self._run
+    dependencies: Dependencies
+    lease: Lease
+    journal: Journal
+    request: RunRequest
+    attempt: Attempt
+    announce: bool
+    busy_ms: Callable[[], int]
+
+    async def store(self, output: Any, error: BaseException | None, answered: set[str]) -> Outcome:
+        """Raises `Answered` instead of pausing if there are more answers than those in `answered`."""
         if isinstance(error, LeaseLost | StorageUnavailable):
             raise error
-        await run.journal.settle()
         if isinstance(error, Paused):
-            return await self._pause(), None
+            return await self._pause(answered)
         if isinstance(error, HandedOver):
-            return await self._leave(0), 0
+            return await self._leave(0, answered)
         if error:
-            log.warning("A run failed", extra={"error_kind": classify_run_error(error).value, **log_fields(error)})
-            if run.attempt.job and classify_run_error(error) in TRANSIENT and run.record.failures < MAX_JOB_RETRIES:
-                delay = run.providers.settings.retry_seconds * 3**run.record.failures * random.uniform(1, 1.25)
-                return await self._leave(delay, failures=run.record.failures + 1), delay
-        return await self._finish(output, error), None
+            kind, failures = classify_run_error(error), self.lease.record.failures
+            log.warning("A run failed", extra={"error_kind": kind.value, **log_fields(error)})
+            if self.attempt.job and kind in TRANSIENT and failures < MAX_JOB_RETRIES:
+                delay = self.dependencies.settings.retry_seconds * 3**failures * random.uniform(1, 1.25)
+                return await self._leave(delay, answered, failed=True)
+            if kind is RunErrorKind.OUTPUT_GUARDRAIL_TRIPWIRE:
+                self.journal.retract_live()
+        return await self._finish(output, error)
 
-    async def _finish(self, output: Any, error: BaseException | None) -> dict[str, Any]:
-        run, entries = self._run, self._run.journal.entries
-        kind = classify_run_error(error) if error else None
-        message = WITHHELD if kind is RunErrorKind.INPUT_GUARDRAIL_TRIPWIRE else run.request.message
-        answer = None if error or isinstance(output, str) else as_text(output)
-        items = turn_items(message, entries, completed=not error, answer=answer)
-        if items and run.live.session:
+    async def give_up(self, error: Exception) -> Outcome:
+        """End a run whose proper ending could not be made or stored. Its turn keeps the calls that ran, abridged."""
+        log.error("A run could not be ended in the usual way", extra=log_fields(error))
+        message = "The result of the run could not be stored. The logs hold the cause under its run id."
+        run = with_failure(
+            replace(run_view(self.lease.record, "failed", self.journal), reasoning=[]),
+            RunError(RunErrorKind.UNKNOWN, message),
+        )
+        items = [abridged(item) for item in turn_items(self._message(error), self.journal, completed=False)]
+        await self._end(run, items, [RunFailed(run)], entries=False)
+        return self._outcome(run, error=error)
+
+    async def _finish(self, output: Any, error: BaseException | None) -> Outcome:
+        text = None if error else as_text(output)
+        structured = None if isinstance(output, str) else text
+        items = turn_items(self._message(error), self.journal, completed=not error, answer=structured)
+        live = self.attempt.live
+        if items and live and live.session:
             try:
-                await run.live.session.add_items(items)  # type: ignore[arg-type]
+                await live.session.add_items(items)  # type: ignore[arg-type]
             except Exception as failure:
-                error, kind = failure, RunErrorKind.UNKNOWN
-        self.error = error
+                error = failure
+        run = run_view(self.lease.record, "completed", self.journal)
         if error:
-            status = "cancelled" if kind is RunErrorKind.CANCELLED else "failed"
-            view = run_view(run.record, status, entries, **failure_fields(error))
+            run = with_failure(run, error)
         else:
-            view = run_view(run.record, "completed", entries, response=json.loads(answer) if answer else output)
-        if "reasoning" in view:
-            run.journal.emit("reasoning", {"summary": view["reasoning"]})
-        due = self._soon() if self._announce else None
-        await self._write(self._lease.finish, view, items, view["agent"], due=due, unannounced=self._announce)
-        return view
+            run = replace(run, response=made_plain(loads_stored(structured)) if structured else text)
+        reasoning = [Reasoning(run.reasoning)] if run.reasoning else []
+        await self._end(run, items, [*reasoning, STOP_EVENTS[run.status](run)])
+        return self._outcome(run, output=None if error else output, error=error)
 
-    async def _pause(self) -> dict[str, Any]:
-        run, entries = self._run, self._run.journal.entries
-        asks = [
-            ask
-            for place, ask in of_kind(entries, "ask")
-            if ask["id"] not in run.record.decisions and f"result:{place}" not in entries
-        ]
-        until = now_ms() + int(run.builder.catalog.limits.approval_hours * 3_600_000)
-        until = min(until, (run.record.expires or until) * 1000)
-        approvals = [
-            {name: ask[name] for name in ("id", "tool", "arguments", "approvers") if name != "approvers" or ask[name]}
-            for ask in asks
-        ]
-        view = run_view(run.record, "requires_action", entries, approvals=approvals, expires_at=until / 1000)
-        approvers = sorted({*run.record.approvers, *(name for ask in asks for name in ask["approvers"])})
-        due = min(self._soon(), until) if self._announce else until
-        await self._write(self._lease.suspend, view, until, due=due, unannounced=self._announce, approvers=approvers)
-        return view
+    async def _end(self, run: Run, items: list[Item], events: list[EventData], *, entries: bool = True) -> None:
+        record, first = self.lease.record, ROOT.turn(0)
+        admitted = first.admitted in self.journal or first.response in self.journal
+        blocked = run.error_kind is RunErrorKind.INPUT_GUARDRAIL_TRIPWIRE
+        message = self.request.message if admitted and not blocked else None
+        turn = Turn(record.run_id, record.created / 1000, record.caller, run.agent, run.status, message, run.response)
+        async with self.journal.last_write(*events, entries=entries) as write:
+            stop = Stop(run, write, self.busy_ms(), self.announce)
+            await self.dependencies.store.call(self.lease.finish, stop, turn, items, self._repairs())
 
-    async def _leave(self, delay: float, **changes: Any) -> dict[str, Any]:
-        self._run.retract_partial_text()
-        view = run_view(self._run.record, "in_progress", self._run.journal.entries)
-        until = now_ms() + int(delay * 1000)
-        await self._write(self._lease.suspend, view, until, due=until, **changes)
-        return view
+    async def _pause(self, answered: set[str]) -> Outcome:
+        run = self._unfinished("requires_action", answered)
+        async with self.journal.last_write(RunPaused(run)) as write:
+            stop = Stop(run, write, self.busy_ms(), self.announce)
+            await self.dependencies.store.call(self.lease.suspend, stop, math.ceil((run.expires_at or 0) * 1000))
+        return self._outcome(run)
 
-    async def _write(self, write: Any, view: dict[str, Any], *args: Any, **changes: Any) -> None:
-        run = self._run
-        if name := ENDINGS.get(view["status"]):
-            run.journal.emit(name, view)
-        step, events = run.journal.take()
-        await run.store.call(write, step, view, *args, status=view["status"], busy_ms=run.busy_ms(), **changes)
-        self._feed.put(events)
+    async def _leave(self, delay: float, answered: set[str], *, failed: bool = False) -> Outcome:
+        self.journal.retract_live()
+        run = self._unfinished("in_progress", answered)
+        until = self.dependencies.clock.now_ms() + int(delay * 1000)
+        async with self.journal.last_write() as write:
+            await self.dependencies.store.call(
+                self.lease.suspend, Stop(run, write, self.busy_ms()), until, failed=failed
+            )
+        return self._outcome(run, resume_in=delay)
 
-    def _soon(self) -> int:
-        return now_ms() + int(self._lease.hold.seconds * 1000)
+    def _unfinished(self, status: Status, answered: set[str]) -> Run:
+        run = with_open_waits(run_view(self.lease.record, status, self.journal), self.journal, answered)
+        return with_current_approvers(self.dependencies, self.lease.record, run)
+
+    def _message(self, error: BaseException | None) -> str:
+        blocked = error and classify_run_error(error) is RunErrorKind.INPUT_GUARDRAIL_TRIPWIRE
+        return WITHHELD if blocked else text_in(self.request.message)
+
+    def _repairs(self) -> HeadFields:
+        """Have later turns sent in the form that the provider has just taken, without being refused first."""
+        repair = max((response.repair for _, response in self.journal.responses()), default=Repair.NONE)
+        fields: HeadFields = {}
+        if repair >= Repair.PLAIN:
+            fields["plain"] = self.lease.head.turns + 1
+        if repair >= Repair.BARE:
+            fields["bare"] = self.lease.head.turns
+        return fields
+
+    def _outcome(
+        self, run: Run, output: Any = None, error: BaseException | None = None, resume_in: float | None = None
+    ) -> Outcome:
+        return Outcome(self.lease.record, run, output, error, resume_in, bool(self.lease.head.waiting), self.journal)

@@ -10,10 +10,9 @@ from typing import Any
 from botocore.exceptions import BotoCoreError, ClientError
 
 from sinan_core import aws
-from sinan_core.refusals import StorageUnavailable
-from sinan_core.stores.tables.table import Conflict, Row, Write
+from sinan_core.errors import StorageUnavailable
+from sinan_core.stores.tables.table import AtMost, Conflict, Index, Row, Write
 
-INDEX = "listing"
 _CONTENDED_ATTEMPTS = 8
 _CONTENDED = {"TransactionConflict", "TransactionConflictException", "TransactionInProgressException"}
 _LASTING = {"AccessDeniedException", "ResourceNotFoundException", "ValidationException"}
@@ -40,11 +39,11 @@ class DynamoDBTable:
             ConsistentRead=True,
         )
 
-    def listing(self, ipk: str, below: str, page: int) -> Iterator[Row]:
+    def listing(self, index: Index, partition: str, below: str, page: int) -> Iterator[Row]:
         return self._query(
-            IndexName=INDEX,
-            KeyConditionExpression="ipk = :ipk AND isk < :below",
-            ExpressionAttributeValues=_typed({":ipk": ipk, ":below": below}),
+            IndexName=index.name,
+            KeyConditionExpression=f"{index.partition} = :pk AND {index.order} < :below",
+            ExpressionAttributeValues=_typed({":pk": partition, ":below": below}),
             ScanIndexForward=False,
             Limit=page,
         )
@@ -66,6 +65,11 @@ class DynamoDBTable:
             values[slot := f":{len(values)}"] = value
             return present.format(f"#{name}", slot)
 
+        def condition(name: str, expected: Any) -> str:
+            if isinstance(expected, AtMost):
+                return term(name, expected.limit, "(attribute_not_exists({0}) OR {0} <= {1})")
+            return term(name, expected, "{} = {}", "attribute_not_exists({})")
+
         key = {"pk": write.pk, "sk": write.sk}
         request: dict[str, Any] = {"TableName": self._name}
         if write.kind == "put":
@@ -80,8 +84,7 @@ class DynamoDBTable:
             }
             request["UpdateExpression"] = " ".join(f"{verb} {', '.join(ts)}" for verb, ts in clauses.items() if ts)
         if write.expect:
-            terms = [term(name, value, "{} = {}", "attribute_not_exists({})") for name, value in write.expect.items()]
-            request["ConditionExpression"] = " AND ".join(terms)
+            request["ConditionExpression"] = " AND ".join(condition(*expected) for expected in write.expect.items())
         if names:
             request["ExpressionAttributeNames"] = names
         if values:
@@ -116,15 +119,13 @@ class DynamoDBTable:
 
 
 def _typed(values: Mapping[str, Any]) -> dict[str, Any]:
-    return {
-        name: {"S": value}
-        if isinstance(value, str)
-        else {"B": value}
-        if isinstance(value, bytes)
-        else {"N": str(value)}
-        for name, value in values.items()
-        if value is not None
-    }
+    return {name: _attribute(value) for name, value in values.items() if value is not None}
+
+
+def _attribute(value: str | bytes | int) -> dict[str, Any]:
+    if isinstance(value, int):
+        return {"N": str(value)}
+    return {"S" if isinstance(value, str) else "B": value}
 
 
 def _plain(item: Mapping[str, Any]) -> Row:

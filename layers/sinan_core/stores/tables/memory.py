@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterator, Sequence
 
-from sinan_core.stores.tables.table import Row, Write
+from sinan_core.stores.tables.table import Index, Row, Write
 
 
 class MemoryTable:
@@ -23,10 +23,11 @@ class MemoryTable:
             rows = self._partitions.get(pk, {})
             return iter([rows[sk] for sk in sorted((sk for sk in rows if low <= sk <= high), reverse=reverse)])
 
-    def listing(self, ipk: str, below: str, page: int) -> Iterator[Row]:
+    def listing(self, index: Index, partition: str, below: str, page: int) -> Iterator[Row]:
         with self._lock:
-            rows = [row for rows in self._partitions.values() for row in rows.values() if row.get("ipk") == ipk]
-        return iter(sorted((row for row in rows if row["isk"] < below), key=lambda row: row["isk"], reverse=True))
+            every_row = [row for rows in self._partitions.values() for row in rows.values()]
+        listed = [row for row in every_row if row.get(index.partition) == partition and row[index.order] < below]
+        return iter(sorted(listed, key=lambda row: row[index.order], reverse=True))
 
     def write(self, writes: Sequence[Write]) -> None:
         with self._lock:

@@ -12,13 +12,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from sinan_core.refusals import StorageUnavailable
-from sinan_core.stores.tables.table import Row, Write
+from sinan_core.errors import StorageUnavailable
+from sinan_core.stores.tables.table import LISTING, OWNED, Index, Row, Write
 
-_SCHEMA = """
+# The second index has no columns of its own, so that a program which writes format 1 can share the file.
+_OWNER, _OWNED_ORDER = "json_extract(row, '$.opk')", "json_extract(row, '$.osk')"
+_INDEX_KEYS = {LISTING: ("ipk", "isk"), OWNED: (_OWNER, _OWNED_ORDER)}
+_SCHEMA = f"""
 PRAGMA secure_delete = ON;
 CREATE TABLE IF NOT EXISTS sinan (pk TEXT, sk TEXT, ipk TEXT, isk TEXT, row TEXT NOT NULL, PRIMARY KEY (pk, sk));
 CREATE INDEX IF NOT EXISTS sinan_listing ON sinan (ipk, isk) WHERE ipk IS NOT NULL;
+CREATE INDEX IF NOT EXISTS sinan_owned ON sinan ({_OWNER}, {_OWNED_ORDER}) WHERE {_OWNER} IS NOT NULL;
 """
 _PAGE = 200
 
@@ -47,10 +51,13 @@ class SQLiteTable:
             low, high = (low, last) if reverse else (last, high)
             rows = self._select(where, pk, low, high, last) if len(rows) == _PAGE else []
 
-    def listing(self, ipk: str, below: str, page: int) -> Iterator[Row]:
-        while rows := self._select("ipk = ? AND isk < ? ORDER BY isk DESC LIMIT ?", ipk, below, page):
+    def listing(self, index: Index, partition: str, below: str, page: int) -> Iterator[Row]:
+        group, order = _INDEX_KEYS[index]
+        while rows := self._select(
+            f"{group} = ? AND {order} < ? ORDER BY {order} DESC LIMIT ?", partition, below, page
+        ):
             yield from rows
-            below = rows[-1]["isk"]
+            below = rows[-1][index.order]
 
     def write(self, writes: Sequence[Write]) -> None:
         with self._locked(), self._db:

@@ -2,18 +2,31 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import AsyncIterator
 from typing import Any
 
 from starlette.responses import JSONResponse, Response
 
+from sinan_core.catalog.resolved import ResolvedAgent
 from sinan_core.doors.http.exchange import Exchange, sse
-from sinan_core.errors import RunErrorKind
-from sinan_core.refusals import Refusal, StorageUnavailable
-from sinan_core.runtime.journal.feed import BEFORE_ALL, Event
+from sinan_core.errors import Refusal, RunErrorKind, StorageUnavailable
+from sinan_core.plain_json import as_text
 from sinan_core.runtime.runs.handles import LiveRun, RunHandle
-from sinan_core.runtime.tool_calls import as_text
+from sinan_core.sdk.outputs import output_schema
+from sinan_core.types.events import (
+    BEFORE_ALL,
+    AgentUpdated,
+    EventId,
+    Handover,
+    MessageOutput,
+    Restart,
+    RunEvent,
+    TextDelta,
+    ToolCalled,
+)
+from sinan_core.types.runs import Run
 
 NO_RETRY = {"x-should-retry": "false"}
 """The stock client would otherwise repeat a 409, 429 or 5xx, and with it the tool calls that have been made."""
@@ -40,23 +53,25 @@ class Answer:
     def __init__(self, exchange: Exchange, run: RunHandle, model: str) -> None:
         self._exchange = exchange
         self._run = run
+        if not isinstance(run, LiveRun):
+            self._run = self._follow()
         self._id = run.record.run_id
         self._head = {"id": self._id, "created": int(time.time()), "model": model}
 
     async def whole(self) -> Response:
         run = await self._run.result()
-        if run["status"] == "in_progress":
-            run = await self._exchange.runtime.follow(self._run.record, self._exchange.deadline).result()
-        if not run["success"]:
+        if not run.stopped and isinstance(self._run, LiveRun):
+            run = await self._follow().result()
+        if not run.success:
             status, code, message = _failure(run)
             return JSONResponse(self._error(code, message), status, NO_RETRY)
-        reply = {"role": "assistant", "content": as_text(run["response"]), "refusal": None}
+        reply = {"role": "assistant", "content": as_text(run.response), "refusal": None}
         choice = {"index": 0, "message": reply, "logprobs": None, "finish_reason": "stop"}
         return JSONResponse({**self._head, "object": "chat.completion", "choices": [choice], "usage": _usage(run)})
 
     async def chunks(self, include_usage: bool) -> AsyncIterator[str]:
         yield self._chunk({"role": "assistant", "content": ""})
-        text = _Text(self._exchange)
+        text = _Text(self._exchange.runtime.resolver.agent(self._run.record.agent))
         try:
             async for batch in self._batches():  # to its end even when the text is lost: the run must be seen out
                 piece = text.take(batch)
@@ -65,27 +80,31 @@ class Answer:
         except (Refusal, StorageUnavailable):  # a stream that simply ended would pass for a whole answer
             yield sse(self._error("run_unavailable", "The run could not be followed to its end."))
             return
-        if not run["success"]:
+        if not run.success:
             yield sse(self._error(*_failure(run)[1:]))
         elif text.spoilt:
             yield sse(self._error("answer_restarted", "The model started again, so discard the text sent so far."))
         else:
-            rest = text.rest(as_text(run["response"]))
+            rest = text.rest(as_text(run.response))
             yield (self._chunk({"content": rest}) if rest else "") + self._chunk({}, "stop")
             if include_usage:
                 yield sse({**self._head, "object": "chat.completion.chunk", "choices": [], "usage": _usage(run)})
             yield "data: [DONE]\n\n"
 
-    async def _batches(self) -> AsyncIterator[list[Event]]:
+    async def _batches(self) -> AsyncIterator[list[RunEvent]]:
         last, handed_over = BEFORE_ALL, False
         async for batch in self._run.batches():
             for event in batch:
-                last, handed_over = event.id or last, event.name == "handover"
+                last, handed_over = event.id or last, isinstance(event.data, Handover)
             yield batch
         if handed_over and isinstance(self._run, LiveRun):
-            self._run = self._exchange.runtime.follow(self._run.record, self._exchange.deadline, last)
+            self._run = self._follow(last)
             async for batch in self._run.batches():
                 yield batch
+
+    def _follow(self, after: EventId = BEFORE_ALL) -> RunHandle:
+        """For as long as it takes, since this protocol has no way to rejoin."""
+        return self._exchange.runtime.follow(self._run.record, self._exchange.deadline, after, math.inf)
 
     def _chunk(self, delta: dict[str, str], finish_reason: str | None = None) -> str:
         choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
@@ -98,30 +117,31 @@ class Answer:
 class _Text:
     """The run's messages as one text. This protocol cannot take text back, so a restart may spoil it."""
 
-    def __init__(self, exchange: Exchange) -> None:
+    def __init__(self, entry: ResolvedAgent) -> None:
         self.spoilt = False
-        self._agents = exchange.service.catalog.agents
+        agents = entry.reachable()
+        self._structured_agents = {agent.name for agent in agents if output_schema(agent.sdk_agent, recover=False)}
         self._structured = False  # sent only once it is whole and valid
         self._earlier = False  # a finished message precedes the current one
         self._open = False  # the current message has text
         self._answered = False  # no step has followed the last message
 
-    def take(self, batch: list[Event]) -> str:
+    def take(self, batch: list[RunEvent]) -> str:
         pieces: list[str] = []
         settled, sent = 0, self._open
-        for _, name, data in batch:
-            if name == "text_delta" and data["delta"] and not self._structured:
-                pieces.append(data["delta"] if self._open else self._separated(data["delta"]))
+        for _, data in batch:
+            if isinstance(data, TextDelta) and data.delta and not self._structured:
+                pieces.append(data.delta if self._open else self._separated(data.delta))
                 self._open = True
-            elif name == "restart":
+            elif isinstance(data, Restart):
                 del pieces[settled:]
                 self.spoilt, self._open = self.spoilt or sent, False
-            elif name in ("message_output", "tool_call", "agent_updated"):
-                self._answered = name == "message_output" and (self._open or self._answered)
+            elif isinstance(data, MessageOutput | ToolCalled | AgentUpdated):
+                self._answered = isinstance(data, MessageOutput) and (self._open or self._answered)
                 self._earlier, self._open = self._earlier or self._open, False
                 settled, sent = len(pieces), False
-                if name == "agent_updated":
-                    self._structured = bool(getattr(self._agents.get(data["agent"]), "output_dataclass", None))
+                if isinstance(data, AgentUpdated):
+                    self._structured = data.agent in self._structured_agents
         return "" if self.spoilt else "".join(pieces)
 
     def rest(self, response: str) -> str:
@@ -131,17 +151,17 @@ class _Text:
         return f"\n\n{text}" if self._earlier else text
 
 
-def _failure(run: dict[str, Any]) -> tuple[int, str, str]:
-    if run["status"] == "requires_action":
-        tools = ", ".join(approval["tool"] for approval in run["approvals"])
+def _failure(run: Run) -> tuple[int, str, str]:
+    if run.status == "requires_action":
+        tools = ", ".join(approval.tool for approval in run.approvals)
         return 409, "requires_action", f"The run is waiting for approval of {tools}."
-    if run["status"] in ("queued", "in_progress"):
+    if not (run.error_kind and run.error):
         return 504, "run_unfinished", "The run is still going, and will finish by itself."
-    return _STATUS.get(run["error_kind"], 500), run["error_kind"], run["error"]
+    return _STATUS.get(run.error_kind, 500), str(run.error_kind), run.error
 
 
-def _usage(run: dict[str, Any]) -> dict[str, Any]:
-    usage = run["usage"]
+def _usage(run: Run) -> dict[str, Any]:
+    usage = run.usage
     return {
         "prompt_tokens": usage["input_tokens"],
         "completion_tokens": usage["output_tokens"],

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
-from sinan_core.catalog import AgentDefinition, Catalog
+from sinan_core.catalog import AgentDefinition
+from sinan_core.catalog.resolved import ResolvedAgent, ResolvedTool
 from sinan_core.doors.http.chat_completions.answers import NO_RETRY, Answer
 from sinan_core.doors.http.chat_completions.bodies import ChatMessage, Completion, CompletionBody, Model, Models
 from sinan_core.doors.http.exchange import KEY_HEADER, EventStream, Exchange, error_response, route
 from sinan_core.doors.http.operations import operation
-from sinan_core.refusals import NotFound, Refusal
-from sinan_core.runtime.loop.binding import may_use
+from sinan_core.errors import NotFound, Refusal
+from sinan_core.runtime.request import Attempt, RunRequest
 from sinan_core.runtime.runs.handles import LiveRun
-from sinan_core.runtime.runs.request import Attempt, RunRequest
 
 _CLIENT_NOTE = "The user's chat application adds this note:\n"
 
@@ -39,8 +39,7 @@ async def create_chat_completion(exchange: Exchange) -> Any:
 @operation(answer=Models)
 async def list_models(exchange: Exchange) -> Any:
     """The agents that the caller may use, as models."""
-    agents = exchange.service.catalog.agents.values()
-    return {"object": "list", "data": [_model(agent) for agent in agents if may_use(agent, exchange.caller)]}
+    return {"object": "list", "data": [_model(agent) for agent in exchange.agents]}
 
 
 @operation(answer=Model)
@@ -55,7 +54,7 @@ def _model(agent: AgentDefinition) -> dict[str, Any]:
 
 def _agent(exchange: Exchange, name: str) -> AgentDefinition:
     agent = exchange.service.catalog.agents.get(name)
-    if agent is None or not may_use(agent, exchange.caller):
+    if agent is None or not agent.can_be_addressed_by(exchange.caller):
         raise NotFound("model")
     return agent
 
@@ -67,7 +66,7 @@ def _request(exchange: Exchange, body: CompletionBody) -> RunRequest:
         raise Refusal("invalid_request", "messages: the conversation must end with a user message that has text")
     # OpenAI's clients number their retries, and make one after a lost answer too.
     retry = exchange.request.headers.get("x-stainless-retry-count", "0") != "0"
-    if retry and not exchange.run_id and _has_effects(exchange.service.catalog, agent):
+    if retry and not exchange.run_id and _has_effects(exchange.runtime.resolver.agent(agent.name)):
         raise Refusal(
             "unsafe_retry",
             "An earlier attempt may have run this agent's tools. Send an Idempotency-Key header to make retries safe.",
@@ -90,16 +89,17 @@ def _item(message: ChatMessage) -> dict[str, Any]:
     return {"role": message.role, "content": message.text}
 
 
-def _has_effects(catalog: Catalog, entry: AgentDefinition) -> bool:
+def _has_effects(entry: ResolvedAgent) -> bool:
     """Whether a second run could repeat, unasked, a call that is not known to be idempotent."""
-    reached = [entry.name]
-    for agent in (catalog.agents[name] for name in reached):
-        tools = filter(None, map(catalog.tools.get_tool, agent.tools))
-        if agent.hosted_tools or agent.remote_mcp_servers or any(each.tools() for each in agent.capabilities):
+    for agent in entry.reachable(sub_agents=True):
+        definition = agent.definition
+        has_servers = definition.remote_mcp_servers or agent.sdk_agent.mcp_servers
+        has_callbacks = any(handoff.has_callback for handoff in agent.handoffs)
+        if has_servers or has_callbacks or any(each.tools() for each in definition.capabilities):
             return True
-        if any(not (tool.idempotent or tool.needs_approval is True) for tool in tools):
-            return True
-        reached += [name for name in {*agent.handoffs, *agent.tools} if name in catalog.agents and name not in reached]
+        for tool in agent.tools:
+            if not (isinstance(tool, ResolvedTool) and (tool.repeatable or tool.policy.needs_approval is True)):
+                return True
     return False
 
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import asyncio
-import inspect
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
 from agents import (
@@ -21,15 +21,11 @@ from agents import (
     guardrail_span,
 )
 
-from sinan_core.errors import log_fields
+from sinan_core.sdk.failures import log_fields
+from sinan_core.types.runs import GuardrailReport, GuardrailVerdict
+from sinan_core.user_code import call_user_code
 
 log = logging.getLogger("sinan")
-
-
-async def call_user_code(function: Callable[..., Any], *args: Any) -> Any:
-    """Call a function that may be synchronous and slow without stalling the other runs on this loop."""
-    result = function(*args) if inspect.iscoroutinefunction(function) else await asyncio.to_thread(function, *args)
-    return await result if inspect.isawaitable(result) else result
 
 
 async def check_input(
@@ -48,7 +44,14 @@ async def check_output(
         raise _with_report(OutputGuardrailTripwireTriggered(result), guardrails, verdicts)
 
 
-def guardrail_report(error: BaseException) -> dict[str, Any] | None:
+async def all_pass(
+    guardrails: Sequence[Any], context: RunContextWrapper[Any], agent: Agent[Any], text: str, *, traced: bool = True
+) -> bool:
+    """For text that is withheld if it is blocked, while the run goes on."""
+    return not await _until_tripped(guardrails, context, agent, text, traced=traced)
+
+
+def guardrail_report(error: BaseException) -> GuardrailReport | None:
     """Which guardrail stopped a run, and what those before it said."""
     if results := getattr(error, "guardrail_results", None):
         return {"name": results[-1]["name"], "results": results}
@@ -57,9 +60,9 @@ def guardrail_report(error: BaseException) -> dict[str, Any] | None:
     return None
 
 
-async def _until_tripped(guardrails: Sequence[Any], *args: Any) -> list[GuardrailFunctionOutput]:
+async def _until_tripped(guardrails: Sequence[Any], *args: Any, traced: bool = True) -> list[GuardrailFunctionOutput]:
     """Run all at once. Verdicts up to the first that trips in declared order; none if all pass."""
-    tasks = [asyncio.create_task(_verdict(guardrail, args)) for guardrail in guardrails]
+    tasks = [asyncio.create_task(_verdict(guardrail, args, traced)) for guardrail in guardrails]
     verdicts = []
     try:
         for task in tasks:
@@ -72,20 +75,22 @@ async def _until_tripped(guardrails: Sequence[Any], *args: Any) -> list[Guardrai
             task.cancel()
 
 
-async def _verdict(guardrail: Any, args: tuple[Any, ...]) -> GuardrailFunctionOutput:
-    with guardrail_span(guardrail.get_name()) as span:
+async def _verdict(guardrail: Any, args: tuple[Any, ...], traced: bool) -> GuardrailFunctionOutput:
+    with guardrail_span(guardrail.get_name()) if traced else nullcontext() as span:
         try:
             verdict: GuardrailFunctionOutput = await call_user_code(guardrail.guardrail_function, *args)
-            span.span_data.triggered = verdict.tripwire_triggered
+            triggered = verdict.tripwire_triggered
         except Exception as error:
             log.error("A guardrail raised", extra={"guardrail": guardrail.get_name(), **log_fields(error)})
             return GuardrailFunctionOutput(output_info=error, tripwire_triggered=True)
+        if span:
+            span.span_data.triggered = triggered
         return verdict
 
 
 def _with_report(error: Exception, guardrails: Sequence[Any], verdicts: list[GuardrailFunctionOutput]) -> Exception:
     error.guardrail_results = [  # type: ignore[attr-defined]
-        {"name": guardrail.get_name(), "tripwire_triggered": bool(verdict.tripwire_triggered)}
+        GuardrailVerdict(name=guardrail.get_name(), tripwire_triggered=bool(verdict.tripwire_triggered))
         for guardrail, verdict in zip(guardrails, verdicts, strict=False)
     ]
     return error

@@ -1,0 +1,231 @@
+"""The one place where definitions and the SDK's own agents become resolved agents."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+from agents import (
+    Agent,
+    FunctionTool,
+    Handoff,
+    InputGuardrail,
+    ModelSettings,
+    OutputGuardrail,
+    RunContextWrapper,
+    Tool,
+    ToolInputGuardrail,
+    handoff,
+)
+from agents.tool_context import ToolContext
+from pydantic import TypeAdapter
+
+from sinan_core.capabilities import ToolErrorRecovery, TurnBudget
+from sinan_core.catalog.catalog import Catalog
+from sinan_core.catalog.definitions import AgentDefinition
+from sinan_core.catalog.resolved import (
+    OutputCheck,
+    ResolvedAgent,
+    ResolvedHandoff,
+    ResolvedTool,
+    SubAgent,
+    SubAgentRequest,
+    ToolPolicy,
+    TurnRules,
+)
+from sinan_core.catalog.tool_definition import ToolDefinition
+from sinan_core.sdk.defaults import get_default_model_settings
+from sinan_core.sdk.function_tools import same_code
+from sinan_core.sdk.handoffs import insides_of
+from sinan_core.user_code import call_on_loop
+
+_ORIGIN = "sinan_origin"
+
+
+@dataclass
+class CatalogAgent(Agent[Any]):
+    """An SDK agent that remembers the definition that it was made from."""
+
+    definition: AgentDefinition = field(kw_only=True, repr=False)
+
+
+def note_origin(copy: FunctionTool, origin: ResolvedTool) -> None:
+    """Have a copy that is given to the user keep its policy, in case they pass it back inside an agent."""
+    vars(copy)[_ORIGIN] = origin
+
+
+class Resolver:
+    """Resolves each of a catalog's agents once, when it is first needed."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self.catalog = catalog
+        self._agents: dict[str, ResolvedAgent] = {}
+        self._sdk_agents: dict[str, Agent[Any]] = {}
+        self._tools: dict[str, ResolvedTool] = {}
+
+    def agent(self, name: str) -> ResolvedAgent:
+        """Raises `ValueError` if it, or something that it names, is not in the catalog."""
+        if name not in self._agents:
+            definition = self._definition(name)
+            own = definition.sdk_agent
+            self._agents[name] = self.adopt(own) if own else self._from_definition(definition)
+        return self._agents[name]
+
+    def adopt(self, agent: Agent[Any], adopted: dict[int, ResolvedAgent] | None = None) -> ResolvedAgent:
+        """Resolve one of the SDK's own agents as it is now. It gets its settings from the definition of its name."""
+        adopted = {} if adopted is None else adopted
+        if id(agent) not in adopted:
+            definition = agent.definition if isinstance(agent, CatalogAgent) else self.catalog.agents.get(agent.name)
+            adopted[id(agent)] = self._assemble(
+                definition or AgentDefinition(agent.name),
+                agent,
+                [self._adopt_tool(tool) if isinstance(tool, FunctionTool) else tool for tool in agent.tools],
+                [self._adopt_handoff(each, adopted) for each in agent.handoffs],
+                [*agent.input_guardrails, *agent.output_guardrails, *self._own_tool_guardrails(agent)],
+            )
+        return adopted[id(agent)]
+
+    def _definition(self, name: str) -> AgentDefinition:
+        if name not in self.catalog.agents:
+            raise ValueError(f"Agent {name!r} not found. The agents are: {', '.join(self.catalog.agents) or 'none'}.")
+        return self.catalog.agents[name]
+
+    def _from_definition(self, definition: AgentDefinition) -> ResolvedAgent:
+        agent = self._sdk_agent(definition.name)
+        named = [self._tool(definition, name) for name in definition.tools]
+        handoffs = [
+            ResolvedHandoff(handoff(self._sdk_agent(name)), partial(self.agent, name)) for name in definition.handoffs
+        ]
+        return self._assemble(
+            definition, agent, [*named, *agent.tools[len(named) :]], handoffs, self._guardrails(definition)
+        )
+
+    def _assemble(
+        self,
+        definition: AgentDefinition,
+        agent: Agent[Any],
+        tools: Iterable[ResolvedTool | Tool],
+        handoffs: Iterable[ResolvedHandoff],
+        guardrails: list[Any],
+    ) -> ResolvedAgent:
+        return ResolvedAgent(
+            definition,
+            agent,
+            tuple(ResolvedTool.undescribed(tool) if isinstance(tool, FunctionTool) else tool for tool in tools),
+            tuple(handoffs),
+            tuple(each for each in guardrails if isinstance(each, InputGuardrail)),
+            tuple(self._output_check(each) for each in guardrails if isinstance(each, OutputGuardrail)),
+            tuple(each for each in guardrails if isinstance(each, ToolInputGuardrail)),
+            in_conversation=self._turn_rules(definition, definition.max_turns, definition.turn_budget),
+            as_tool=self._turn_rules(definition, definition.as_tool_max_turns, definition.as_tool_turn_budget),
+        )
+
+    def _turn_rules(self, definition: AgentDefinition, max_turns: int | None, budget: TurnBudget | None) -> TurnRules:
+        """A budget that is given under its own key takes the place of one in the list of capabilities."""
+        others = [each for each in definition.capabilities if not isinstance(each, TurnBudget)]
+        listed = next((each for each in definition.capabilities if isinstance(each, TurnBudget)), None)
+        recovery = ToolErrorRecovery(self.catalog.tools) if definition.error_recovery else None
+        return TurnRules(max_turns, (*others, *filter(None, (budget or listed, recovery))))
+
+    def _sdk_agent(self, name: str) -> Agent[Any]:
+        """The agent without its handoffs, so that it can be made before the agents that they lead to."""
+        if name not in self._sdk_agents:
+            definition = self._definition(name)
+            retry = definition.model_retry.build() if definition.model_retry else None
+            settings = definition.model_settings or get_default_model_settings(definition.model)
+            self._sdk_agents[name] = definition.sdk_agent or CatalogAgent(
+                name=name,
+                handoff_description=definition.description,
+                instructions=_instructions(definition),
+                model=definition.model,
+                model_settings=ModelSettings(retry=retry, timeout=definition.model_timeout).resolve(settings),
+                tools=[
+                    *(self._tool(definition, each).tool for each in definition.tools),
+                    *definition.build_hosted_tools(),
+                ],
+                output_type=definition.output_dataclass,
+                definition=definition,
+            )
+        return self._sdk_agents[name]
+
+    def _guardrails(self, definition: AgentDefinition) -> list[Any]:
+        found = []
+        for name in definition.guardrails:
+            if not (guardrail := self.catalog.guardrails.get_guardrail(name)):
+                raise ValueError(f"Guardrail {name!r} of agent {definition.name!r} not found. Register it first.")
+            found.append(guardrail.function)
+        return found
+
+    def _own_tool_guardrails(self, agent: Agent[Any]) -> list[Any]:
+        """The SDK's agents have no field for these."""
+        names = agent.definition.guardrails if isinstance(agent, CatalogAgent) else ()
+        registered = filter(None, map(self.catalog.guardrails.get_guardrail, names))
+        return [each.function for each in registered if isinstance(each.function, ToolInputGuardrail)]
+
+    def _output_check(self, guardrail: OutputGuardrail[Any]) -> OutputCheck:
+        registered = self.catalog.guardrails.values()
+        same = [each for each in registered if each.function.guardrail_function is guardrail.guardrail_function]
+        declared = next((each for each in same if each.function is guardrail), same[0] if same else None)
+        return OutputCheck(guardrail, declared.holdback, declared.tool_data) if declared else OutputCheck(guardrail)
+
+    def _tool(self, owner: AgentDefinition, name: str) -> ResolvedTool:
+        if name not in self._tools:
+            if registered := self.catalog.tools.get_tool(name):
+                self._tools[name] = ResolvedTool(registered.sdk_tool(), _policy_of(registered))
+            elif name in self.catalog.agents:
+                self._tools[name] = self._sub_agent_tool(self.catalog.agents[name])
+            else:
+                raise ValueError(f"Tool {name!r} of agent {owner.name!r} not found. Register it first.")
+        return self._tools[name]
+
+    def _sub_agent_tool(self, definition: AgentDefinition) -> ResolvedTool:
+        parameters: TypeAdapter[Any] = TypeAdapter(definition.as_tool_parameters or SubAgentRequest)
+        name = re.sub(r"[^a-zA-Z0-9_-]", "_", definition.name)
+        tool = FunctionTool(name, definition.description, parameters.json_schema(), _run_by_the_runtime)
+        return ResolvedTool(tool, ToolPolicy(), SubAgent(partial(self.agent, definition.name), parameters))
+
+    def _adopt_tool(self, tool: FunctionTool) -> ResolvedTool:
+        """A registered tool keeps its policy in any agent. It is known by its code, as another may have its name."""
+        if origin := vars(tool).get(_ORIGIN):
+            policy, sub_agent = origin.policy, origin.sub_agent
+        else:
+            same = [each for each in self.catalog.tools.values() if same_code(each.function, tool)]
+            registered = next((each for each in same if each.name == tool.name), same[0] if same else None)
+            policy, sub_agent = _policy_of(registered) if registered else ToolPolicy(), None
+        return ResolvedTool(
+            tool, replace(policy, needs_approval=policy.needs_approval or tool.needs_approval), sub_agent
+        )
+
+    def _adopt_handoff(
+        self, given: Agent[Any] | Handoff[Any, Any], adopted: dict[int, ResolvedAgent]
+    ) -> ResolvedHandoff:
+        if isinstance(given, Agent):
+            return ResolvedHandoff(handoff(given), partial(self.adopt, given, adopted))
+        target, has_callback = insides_of(given)
+        return ResolvedHandoff(given, partial(self.adopt, target, adopted) if target else None, has_callback)
+
+
+def _policy_of(tool: ToolDefinition) -> ToolPolicy:
+    return ToolPolicy(tool.needs_approval, tool.approvers, tool.idempotent)
+
+
+async def _run_by_the_runtime(context: ToolContext[Any], arguments: str) -> str:
+    raise NotImplementedError("The runtime runs a sub-agent itself, so that its steps are recorded.")
+
+
+def _instructions(definition: AgentDefinition) -> Any:
+    def with_knowledge(text: str | None) -> str:
+        text, knowledge = text or definition.description, definition.knowledge_text
+        return f"{text}\n\n{knowledge}" if knowledge and knowledge.strip() not in text else text
+
+    source = definition.instructions
+    if not callable(source):
+        return with_knowledge(source)
+
+    async def dynamic(context: RunContextWrapper[Any], agent: Agent[Any]) -> str:
+        return with_knowledge(await call_on_loop(source, context, definition))
+
+    return dynamic

@@ -1,0 +1,91 @@
+"""JSON that every reader accepts: no NaN or infinity, no half characters, and no endless nesting."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from collections.abc import Iterator
+from typing import Any, NoReturn
+
+from pydantic_core import to_json
+
+from sinan_core.text import clean_text
+
+MAX_DEPTH = 100
+
+_OPENING = re.compile(r"[{\[]")
+_MAX_CANDIDATES = 100
+
+
+def dumps(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def loads_stored(text: str) -> Any:
+    """Read our own JSON. Python writes a number that is not finite as a bare word, which comes back as text."""
+    return json.loads(text, parse_constant=str)
+
+
+def loads_strictly(text: str) -> Any:
+    """Read JSON from outside. Raises `ValueError`, which quotes none of it, unless it is plain."""
+    try:
+        return made_plain(json.loads(text, parse_constant=_refuse_number, parse_float=_finite_number))
+    except RecursionError:
+        _refuse_depth()
+
+
+def made_plain(value: Any, depth: int = 0) -> Any:
+    """A copy of JSON data with clean text, and with infinity and NaN as text. Raises `ValueError` if it is too deep."""
+    if isinstance(value, str):
+        return clean_text(value)
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
+    if not isinstance(value, dict | list):
+        return value
+    if depth >= MAX_DEPTH:
+        _refuse_depth()
+    if isinstance(value, list):
+        return [made_plain(item, depth + 1) for item in value]
+    return {made_plain(key): made_plain(item, depth + 1) for key, item in value.items()}
+
+
+def as_text(value: Any) -> str:
+    """Any value as a model should read it: text as it is, and all else as JSON, never as a Python repr."""
+    if isinstance(value, str):
+        return clean_text(value)
+    if callable(getattr(value, "to_dict", None)):
+        value = value.to_dict()
+    try:
+        return to_json(value, fallback=str).decode()
+    except ValueError:  # it holds broken text or bytes
+        return clean_text(json.dumps(value, ensure_ascii=False, default=str, skipkeys=True))
+
+
+def embedded_json(text: str) -> Iterator[Any]:
+    """The outermost JSON objects and arrays in a text, whatever prose or fences surround them."""
+    decoder, position = json.JSONDecoder(), 0
+    for _ in range(_MAX_CANDIDATES):
+        if not (opening := _OPENING.search(text, position)):
+            return
+        try:
+            value, position = decoder.raw_decode(text, opening.start())
+        except json.JSONDecodeError as error:
+            position = max(error.pos, opening.end())
+        except (RecursionError, ValueError):
+            return
+        else:
+            yield value
+
+
+def _finite_number(text: str) -> float:
+    number = float(text)
+    return number if math.isfinite(number) else _refuse_number(text)
+
+
+def _refuse_number(text: str) -> NoReturn:
+    raise ValueError("a number is not finite")
+
+
+def _refuse_depth() -> NoReturn:
+    raise ValueError(f"it is nested more than {MAX_DEPTH} levels deep") from None

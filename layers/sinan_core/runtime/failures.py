@@ -1,0 +1,17 @@
+"""The ways in which the runtime itself ends a run, where more than one place does."""
+
+from __future__ import annotations
+
+from sinan_core.errors import RunError, RunErrorKind
+
+
+def cancelled() -> RunError:
+    return RunError(RunErrorKind.CANCELLED, "The run was cancelled.")
+
+
+def approval_expired() -> RunError:
+    return RunError(RunErrorKind.APPROVAL_EXPIRED, "Nobody decided on the approval in time.")
+
+
+def catalog_changed(what: str) -> RunError:
+    return RunError(RunErrorKind.CATALOG_CHANGED, f"The catalog changed while this run was stopped: {what}.")

@@ -1,0 +1,131 @@
+"""The kinds of thing that a journal records. Their fields are stored, so a change to one needs a new format."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from sinan_core.items import Item, ToolOutput
+from sinan_core.types.usage import Tokens
+
+
+@dataclass(frozen=True)
+class Entry:
+    urgent: ClassVar[bool] = True
+    """Whether it must be stored before the run next spends or acts. Others wait for a write that happens anyway."""
+
+
+@dataclass(frozen=True)
+class Opened(Entry):
+    """Readers have been told which agent has the conversation."""
+
+    urgent = False
+    agent: str
+
+
+@dataclass(frozen=True)
+class FirstToken(Entry):
+    """How long the run had worked when it first said something."""
+
+    urgent = False
+    ms: int
+
+
+@dataclass(frozen=True)
+class Admitted(Entry):
+    """The message has passed these input guardrails."""
+
+    urgent = False
+    guardrails: list[str]
+
+
+@dataclass(frozen=True)
+class CapabilityState(Entry):
+    """The snapshots of a conversation's capabilities."""
+
+    urgent = False
+    snapshots: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Billed(Entry):
+    """A model call that a provider may charge for, whether or not its response was kept."""
+
+    model: str
+    tokens: Tokens
+
+
+@dataclass(frozen=True)
+class Response(Entry):
+    """A model response that has passed the output guardrails."""
+
+    agent: str
+    model: str
+    output: list[Item]
+    tokens: Tokens
+    started: float
+    ended: float
+    offered: dict[str, bool] = field(default_factory=dict)
+    """For each tool or handoff that it calls, whether that was enabled when the model was asked."""
+    withheld: list[int] = field(default_factory=list)
+    """The positions in `output` of the calls whose content the caller may not see."""
+    repair: int = 0
+    """The `Repair` without which the provider would not take the request."""
+    rescue: bool = False
+    """It is the last answer of a conversation that ran out of turns or context."""
+
+
+@dataclass(frozen=True)
+class Begun(Entry):
+    """A call is about to take effect. If no `Result` follows, nobody knows whether it did."""
+
+    id: str
+    tool: str
+    key: str
+    """Its idempotency key."""
+    agent: str
+    started: float
+    repeatable: bool = False
+    handoff: bool = False
+    """It is a handoff's callback, and not a tool."""
+
+
+@dataclass(frozen=True)
+class Result(Entry):
+    """What the model is told came of a call."""
+
+    output: ToolOutput = ""
+    failed: bool = False
+    unknown: bool = False
+    """The call was cut off, and may or may not have taken effect."""
+    ended: float | None = None
+    handoff: str | None = None
+    """The agent that took over, if the call was a handoff."""
+    item: Item | None = None
+    """The whole result item, for the SDK's own kinds of tool."""
+    shown: bool | None = None
+    """Whether the caller may see it. `None` until the output guardrails have judged it."""
+
+
+@dataclass(frozen=True)
+class Wait(Entry):
+    """The run needs an answer from outside. Each kind of wait is a subclass, whose fields say what is asked."""
+
+    id: str
+    until: float
+    """When it lapses, in epoch seconds."""
+
+
+@dataclass(frozen=True)
+class ApprovalWait(Wait):
+    """A tool call waits for a decision. The answer's value is `{"approve": bool}`, and its note the reason."""
+
+    tool: str
+    arguments: Any
+    schema: str
+    """A digest of the tool's parameters."""
+    agent: str | None = None
+    approvers: list[str] = field(default_factory=list)
+    """As the catalog had them then. They apply only if it no longer has the tool."""
+    validated: bool = True
+    """Format 1 showed approvers the arguments as the model wrote them."""

@@ -1,0 +1,88 @@
+"""The input of a conversation's model calls: its history, and what has happened in this turn."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from sinan_core.catalog import AgentDefinition
+from sinan_core.items import Item, ToolOutput
+from sinan_core.runtime.loop.repairs import Repair, differs, repaired
+from sinan_core.runtime.loop.window import capped, window
+from sinan_core.stores.head import Repairs
+from sinan_core.stores.turn_rows import TurnItems
+
+_SHRINK_BY = (2, 8, None)
+"""What history is divided by each time the provider says that it does not fit; at last it is left out."""
+
+
+class ModelInput:
+    """History joins the input here rather than in the SDK's loop, which would copy it at every step.
+
+    When the provider refuses a request, `shrink` or `simplify` change what is sent for the rest of the turn.
+    """
+
+    def __init__(self, turns: Sequence[TurnItems] = (), repairs: Repairs | None = None) -> None:
+        self._turns = [_with_repair(turn, repairs) for turn in turns] if repairs and any(repairs) else list(turns)
+        self._attachments: dict[str, ToolOutput] = {}
+        self._window_chars: int | None = None
+        self._history: list[Item] = []
+        self._history_chars = 0
+        self._unshrunk_chars = 0
+        self._times_shrunk = 0
+        self._this_turn: list[Item] = []
+        self._repair = Repair.NONE
+
+    @property
+    def repair(self) -> Repair:
+        return self._repair
+
+    def attach(self, call_id: str, content: ToolOutput) -> None:
+        """Send these images or files as the call's result. The SDK's loop is given only its text."""
+        self._attachments[call_id] = content
+
+    def compose(self, this_turn: Sequence[Item], agent: AgentDefinition) -> list[Item]:
+        self._history, self._history_chars = self._window(agent)
+        self._this_turn = [capped(self._with_attachment(item), agent.max_tool_result_chars) for item in this_turn]
+        return repaired(self._history, self._repair) + repaired(self._this_turn, min(self._repair, Repair.PLAIN))
+
+    def take_history(self, agent: AgentDefinition) -> list[Item]:
+        """Give up the history: to the SDK's loop if a handoff must see it there, or for good."""
+        history, self._turns = self._window(agent)[0], []
+        return history
+
+    def shrink(self) -> bool:
+        """After an overflow. False if there is no history left to drop."""
+        if not self._history_chars:
+            return False
+        self._unshrunk_chars = self._unshrunk_chars or self._history_chars
+        divisor = _SHRINK_BY[self._times_shrunk]
+        self._window_chars = self._unshrunk_chars // divisor if divisor else 0
+        self._times_shrunk += 1
+        return True
+
+    def simplify(self) -> bool:
+        """After any other refusal. False if there is no simpler form to try."""
+        if self._repair < Repair.PLAIN and differs(self._history + self._this_turn, Repair.PLAIN):
+            self._repair = Repair.PLAIN
+        elif self._repair < Repair.BARE and differs(self._history, Repair.BARE):
+            self._repair = Repair.BARE
+        else:
+            return False
+        return True
+
+    def _window(self, agent: AgentDefinition) -> tuple[list[Item], int]:
+        limits = agent.history_window
+        chars = limits.max_chars if self._window_chars is None else self._window_chars
+        return window(self._turns, chars, limits.max_items, agent.max_tool_result_chars)
+
+    def _with_attachment(self, item: Item) -> Item:
+        if item.get("type") == "function_call_output" and item["call_id"] in self._attachments:
+            return {**item, "output": self._attachments[item["call_id"]]}
+        return item
+
+
+def _with_repair(turn: TurnItems, repairs: Repairs) -> TurnItems:
+    """A turn as it is sent once an earlier run has found that the provider refuses it. Number 0 is not a stored one."""
+    if not 0 < turn.number <= max(repairs):
+        return turn
+    return TurnItems.of(repaired(turn.items, Repair.BARE if turn.number <= repairs.bare else Repair.PLAIN), turn.number)

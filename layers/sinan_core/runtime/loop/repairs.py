@@ -1,0 +1,64 @@
+"""Simpler forms of a conversation, for when a provider refuses it as it is stored."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from enum import IntEnum
+
+from sinan_core.items import Item, arguments_of, text_of, without_media
+from sinan_core.plain_json import dumps
+
+_NOT_IN_NAMES = re.compile(r"[^a-zA-Z0-9_-]")
+_LEFT_OUT = "The call was made. Its result is left out here, because the model's provider would not take it."
+
+
+class Repair(IntEnum):
+    NONE = 0
+    PLAIN = 1
+    """Only text messages and well-formed function calls with text results, which every provider takes."""
+    BARE = 2
+    """The same, without the results of earlier turns, which a provider's content filter may have objected to."""
+
+
+def repaired(items: Sequence[Item], repair: Repair) -> list[Item]:
+    """Ids of items go too, since they would tie an item to the reasoning that is no longer before it."""
+    if repair is Repair.NONE:
+        return list(items)
+    calls = {item.get("call_id") for item in items if item.get("type") == "function_call"}
+    results = {item.get("call_id") for item in items if item.get("type") == "function_call_output"}
+    return [simple for item in items if (simple := _simplified(without_media(item), calls & results, repair))]
+
+
+def differs(items: Sequence[Item], repair: Repair) -> bool:
+    """Whether the repair changes anything that a provider could object to, and so is worth another request."""
+
+    def gist(item: Item) -> tuple[object, ...]:
+        content = text_of(item) if item.get("role") == "assistant" else item.get("content")
+        return content, *(item.get(key) for key in ("call_id", "name", "arguments", "output"))
+
+    before = repaired(items, Repair.PLAIN) if repair is Repair.BARE else items
+    return list(map(gist, before)) != list(map(gist, repaired(items, repair)))
+
+
+def _simplified(item: Item, paired: set[object], repair: Repair) -> Item | None:
+    kind = item.get("type", "message")
+    if kind == "message":
+        content = text_of(item) if item.get("role") == "assistant" else item.get("content")
+        return {"role": item.get("role"), "content": content} if text_of(item).strip() else None
+    if item.get("call_id") not in paired:
+        return None
+    if kind == "function_call":
+        arguments = item["arguments"] if isinstance(arguments_of(item), dict) else dumps({"text": item["arguments"]})
+        return {
+            "type": kind,
+            "call_id": _name(item["call_id"]),
+            "name": _name(item["name"]),
+            "arguments": arguments or "{}",
+        }
+    output = _LEFT_OUT if repair is Repair.BARE else item.get("output")
+    return {"type": kind, "call_id": _name(item["call_id"]), "output": output}
+
+
+def _name(text: str) -> str:
+    return _NOT_IN_NAMES.sub(lambda odd: f"{ord(odd[0]):x}", text)[:64] or "_"

@@ -1,0 +1,37 @@
+"""Showing the caller what came of a call."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from sinan_core.items import WITHHELD, output_as_text
+from sinan_core.plain_json import dumps
+from sinan_core.runtime.journal.entries import Result
+from sinan_core.runtime.loop.scope import ConversationScope
+from sinan_core.text import shortened
+from sinan_core.types.events import ToolReturned
+
+
+async def show_result(scope: ConversationScope, call_id: str, result: Result, event_chars: int | None) -> None:
+    """Record whether the caller may see a result, and send at most `event_chars` of it as an event, if any.
+
+    The result itself is recorded before this, so that a slow guardrail cannot turn it into an unknown outcome.
+    """
+    call = scope.cursor.calls[call_id]
+    shown = not (scope.is_root and scope.guardrails.judge_tool_data) or await scope.guardrails.may_show(
+        _data_in(result)
+    )
+    scope.run.journal.record(call.place.result, replace(result, shown=shown))
+    if event_chars:
+        text = shortened(output_as_text(result.output), event_chars) if shown else WITHHELD
+        scope.emit(ToolReturned(call_id, call.shown_name, text))
+
+
+def _data_in(result: Result) -> str:
+    """All that can be read in it. A guardrail gets text, so it cannot judge what an image or a file holds."""
+    if result.item:
+        return dumps(result.item)
+    if isinstance(result.output, str):
+        return result.output
+    values = [str(value) for part in result.output for key, value in part.items() if key not in ("type", "file_data")]
+    return "\n".join(value for value in values if ";base64," not in value[:100])

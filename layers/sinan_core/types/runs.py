@@ -1,0 +1,118 @@
+"""A run, as every door reports it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
+
+from typing_extensions import TypedDict
+
+from sinan_core.errors import RunErrorKind
+from sinan_core.types.shape import Shape
+from sinan_core.types.usage import Usage
+
+Status = Literal["queued", "in_progress", "requires_action", "completed", "failed", "cancelled"]
+
+RUNNING: tuple[Status, ...] = ("queued", "in_progress")
+ENDED: tuple[Status, ...] = ("completed", "failed", "cancelled")
+
+
+@dataclass(frozen=True)
+class Approval(Shape):
+    """A tool call that waits for a decision."""
+
+    id: str
+    tool: str
+    arguments: Any
+    """Validated, and with defaults filled in: what the tool will get."""
+    approvers: list[str] = field(default_factory=list)
+    """Who may decide, when that is not the run's owner."""
+    agent: str | None = None
+    """The agent that made the call."""
+
+
+@dataclass(frozen=True)
+class Decision(Shape):
+    """The answer to one approval. The model is told the reason for a rejection."""
+
+    id: str
+    approve: bool
+    reason: str | None = None
+
+
+class GuardrailVerdict(TypedDict):
+    name: str
+    tripwire_triggered: bool
+
+
+class GuardrailReport(TypedDict):
+    """The guardrail that stopped a run, and the verdicts up to it."""
+
+    name: str
+    results: list[GuardrailVerdict]
+
+
+class UnknownOutcome(TypedDict):
+    """A call that was cut off, and may or may not have taken effect."""
+
+    id: str
+    tool: str
+    idempotency_key: str
+
+
+@dataclass(frozen=True)
+class Run(Shape):
+    """A run as it stood when read. A failed run is a result, not an exception."""
+
+    run_id: str
+    status: Status
+    success: bool = field(init=False)
+    """Whether it is completed."""
+    agent: str
+    """The agent that has the conversation."""
+    session_id: str
+    response: Any
+    """Text, or the agent's structured output; null unless completed."""
+    tools_called: list[str]
+    usage: Usage
+    reasoning: list[str] = field(default_factory=list)
+    error: str | None = None
+    error_kind: RunErrorKind | None = None
+    guardrail: GuardrailReport | None = None
+    approvals: list[Approval] = field(default_factory=list)
+    expires_at: float | None = None
+    """When the first of the approvals lapses, in epoch seconds."""
+    unknown_outcomes: list[UnknownOutcome] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        vars(self)["success"] = self.status == "completed"
+
+    @classmethod
+    def parse(cls, data: Mapping[str, Any]) -> Self:
+        """`error_kind` stays plain text, which equals its `RunErrorKind`: a newer stack may have more kinds."""
+        return super().parse({**data, "approvals": [Approval.parse(each) for each in data.get("approvals") or ()]})
+
+    def to_dict(self) -> dict[str, Any]:
+        data = super().to_dict()
+        if self.error_kind:
+            data["error_kind"] = str(self.error_kind)
+        return data
+
+    @property
+    def stopped(self) -> bool:
+        """Whether the run has ended or waits for a decision."""
+        return self.status not in RUNNING
+
+
+@dataclass(frozen=True)
+class TimedStep(Shape):
+    """When a model call or a tool call ran, without its content."""
+
+    kind: Literal["model", "tool"]
+    agent: str
+    name: str
+    depth: int
+    """How many sub-agents deep."""
+    started: float
+    ended: float | None
+    usage: Usage | None = None
+    failed: bool | None = None
