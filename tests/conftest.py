@@ -5,7 +5,8 @@ import uuid
 
 import pytest
 
-pytest_plugins = ["sinan_core.testing.plugin"]
+pytest_plugins = ["sinan_core.testing.plugin", "tests.support.catalog_fixtures"]
+pytest.register_assert_rewrite("tests.support")
 
 for name in list(os.environ):
     if name.startswith(("AWS_", "OPENAI_", "AZURE_OPENAI_", "OTEL_", "SINAN_")) and name != "SINAN_PYTHON":
@@ -44,7 +45,7 @@ def _within_their_roles(request):
     if "sinan_emulator" not in request.fixturenames:
         yield
         return
-    from tests.infra.iam import needs, refused
+    from tests.support.iam import needs, refused
 
     needed = set()
 

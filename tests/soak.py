@@ -9,7 +9,7 @@ from pathlib import Path
 from sinan_core.local.emulator import Emulator
 from sinan_core.local.model import ModelServer
 from sinan_core.local.resources import FAKE_CREDENTIALS
-from tests.runtime.killing import Ordeal
+from tests.support.killing import Ordeal
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--jobs", type=int, default=1000)

@@ -10,8 +10,8 @@ from sinan_core.hosting.service import Service
 from sinan_core.hosting.startup import prime
 from sinan_core.settings import Settings
 from sinan_core.testing import Reply, call
-from tests.infra.cloudformation import ROOT
-from tests.processes import sh, user_environment
+from tests.support.cloudformation import ROOT
+from tests.support.processes import sh, user_environment
 
 
 def table_calls(sinan):

@@ -10,8 +10,8 @@ import pytest
 from benchmarks.processes import free_port
 from infra import build
 from tests.built.runtime_api import RuntimeApi
-from tests.infra.cloudformation import ROOT
-from tests.processes import copy_repository, running, sam, sh, wait_for_port
+from tests.support.cloudformation import ROOT
+from tests.support.processes import copy_repository, running, sam, sh, wait_for_port
 
 UV = Path(sys.executable).with_name("uv")
 

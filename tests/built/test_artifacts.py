@@ -11,8 +11,8 @@ import pytest
 from sinan_core.cli import main
 from sinan_core.local.poller import Poller
 from sinan_core.testing import Reply, call, demo
-from tests.processes import copy_repository, sam, sh
-from tests.runtime.kit import events_in, text_from
+from tests.support.kit import events_in, text_from
+from tests.support.processes import copy_repository, sam, sh
 
 pytestmark = pytest.mark.slow
 

@@ -5,7 +5,7 @@ import pytest
 from benchmarks.processes import free_port
 from sinan_core.client import Client
 from tests.built.conftest import UV
-from tests.processes import copy_repository, running, sam, sh, user_environment, wait_for_port
+from tests.support.processes import copy_repository, running, sam, sh, user_environment, wait_for_port
 
 pytestmark = pytest.mark.slow
 

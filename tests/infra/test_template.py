@@ -4,8 +4,8 @@ import re
 import pytest
 
 from sinan_core.settings import Settings
-from tests.infra.cloudformation import Stack, deployed, monitoring, source, transform, watched_metrics
-from tests.infra.iam import allows, statements
+from tests.support.cloudformation import Stack, deployed, monitoring, source, transform, watched_metrics
+from tests.support.iam import allows, statements
 
 ANY = "x-amazon-apigateway-any-method"
 ORIGINS = "https://app.example.com,http://localhost:3000"

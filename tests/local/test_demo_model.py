@@ -31,9 +31,9 @@ def test_a_conversation_with_the_example_desk(sinan):
         assert words in run.response and run.response.endswith(NOTICE)
 
 
-def test_a_provider_with_its_own_key_is_not_given_to_the_demo(emulator, resources, desk):
-    (desk / "agents.yaml").write_text("providers: {own: {api_key_env: OWN}}\nagents: {desk: {description: Helps}}")
-    with Stack(desk, Settings(), aws=emulator, name=resources.table.removesuffix("-table"), poll=False) as stack:
+def test_a_provider_with_its_own_key_is_not_given_to_the_demo(emulator, resources, config):
+    (config / "agents.yaml").write_text("providers: {own: {api_key_env: OWN}}\nagents: {desk: {description: Helps}}")
+    with Stack(config, Settings(), aws=emulator, name=resources.table.removesuffix("-table"), poll=False) as stack:
         assert (stack.demo, stack.catalog.providers["own"].base_url) == (True, "https://api.openai.com/v1")
 
 

@@ -22,12 +22,12 @@ def page():
         yield browser.new_page()
 
 
-def test_a_conversation_in_the_browser(make_sinan, desk, page):
+def test_a_conversation_in_the_browser(make_sinan, config, page):
     from playwright.sync_api import expect
 
     expect.set_options(timeout=20_000)
     status = {"version": 0, "error": None, "demo": False}
-    sinan = make_sinan(desk, front=lambda api: Playground(api, lambda: status))
+    sinan = make_sinan(config, front=lambda api: Playground(api, lambda: status))
     faults, last = [], page.locator(".turn").last
     page.on("pageerror", lambda error: faults.append(error))
     page.on("console", lambda message: faults.append(message.text))

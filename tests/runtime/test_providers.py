@@ -4,7 +4,7 @@ import pytest
 
 from sinan_core import AgentSession, chat, chat_streamed
 from sinan_core.testing import Reply, call
-from tests.runtime.kit import usage_of
+from tests.support.kit import usage_of
 
 PROVIDERS = {
     "compatible": ({"type": "compatible", "api_key_env": "THEIR_KEY"}, "authorization", "Bearer theirs"),

@@ -13,9 +13,9 @@ from sinan_core.auth.keys import ApiKeys
 from sinan_core.client import ApiError
 from sinan_core.stores.rows import FORMAT
 from sinan_core.testing import SkippingClock
-from tests.runtime import kit, ordeal
-from tests.runtime.kit import events_in, outline, stored_text, text_from
 from tests.stores.formats.record import CATALOG, rule
+from tests.support import kit, ordeal
+from tests.support.kit import events_in, outline, stored_text, text_from
 
 FIXTURES = Path(__file__).with_name("formats")
 

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from sinan_core.testing import Reply, call
-from tests.runtime.kit import assert_usage, events_in, outline, text_from
+from tests.support.kit import assert_usage, events_in, outline, text_from
 
 AGENTS = {
     "desk": {"tools": ["lookup", "charge", "expert"]},

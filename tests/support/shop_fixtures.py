@@ -1,3 +1,5 @@
+"""Fixtures for the tests of clients: the `shop` catalog behind the `sinan` fixture, and a proxy in front of it."""
+
 import io
 import threading
 from contextlib import ExitStack, redirect_stdout
@@ -21,9 +23,9 @@ def sinan_catalog(shop):
 
 
 @pytest.fixture(autouse=True)
-def ledger(tmp_path, monkeypatch):
+def ledger(tmp_path_factory, monkeypatch):
     """Reads what the shop's tools have done."""
-    path = tmp_path / "ledger"
+    path = tmp_path_factory.mktemp("shop") / "ledger"
     path.touch()
     monkeypatch.setenv("SHOP_LEDGER", str(path))
     return lambda: path.read_text().splitlines()

@@ -9,7 +9,7 @@ import pytest
 
 import sinan_core as sinan
 from sinan_core.testing import HttpError, Reply, Usage, call
-from tests.runtime.kit import assert_usage, events_in, outline
+from tests.support.kit import assert_usage, events_in, outline, results
 
 OVERFLOW = HttpError(400, "context_length_exceeded")
 CONTEXT = {"name": "Ada"}
@@ -32,10 +32,6 @@ class Case:
     """Calls that are counted by estimate, besides."""
     check: object = lambda requests: True
     history: list | None = None
-
-
-def results(request):
-    return [result.output for result in request.tool_results]
 
 
 LOOKUP, FOUND = call("lookup", order="1"), '{"order":"1","shipped":true,"error":null}'

@@ -1,13 +1,12 @@
 import json
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import sinan_core as sinan
 from sinan_core.testing import Reply, call
-from tests.runtime import kit
-from tests.runtime.kit import events_in, outline, stored_text, until, usage_of
+from tests.support import kit
+from tests.support.kit import events_in, outline, stored_text, until, usage_of
 
 REFUND = call("refund", order="1")
 
@@ -172,65 +171,3 @@ async def test_library_callers_pause_and_resume_across_processes(catalog_of, mod
 
     run = await sinan.chat("hi", "desk", session(), catalog=catalog)
     assert ((await sinan.cancel(run["run_id"], session()))["status"], effects) == ("cancelled", [("refund", "1")])
-
-
-def test_cancelling_queued_running_and_paused_runs_leaves_valid_history(desk, effects):
-    desk.model.script([call("charge", order="1"), REFUND], Reply(["a", "b"], gate=threading.Event()), "hello")
-    paused = desk.run("desk", "paused", session_id="s")
-    queued, running = (desk.submit("desk", text, session_id="s") for text in ("queued", "running"))
-
-    assert [desk.cancel(run.run_id).status for run in (queued, paused)] == ["cancelled"] * 2
-    desk.model.wait_for_requests(2)
-    assert desk.cancel(running.run_id).error_kind == "cancelled"
-    assert desk.run("desk", "next", session_id="s").response == "hello"
-    history = outline(desk.history("s"))
-    assert history[:4] + history[5:] == [
-        "user: paused",
-        "call: charge",
-        "call: refund",
-        "result: charged 1",
-        "user: next",
-        "assistant: hello",
-    ]
-    assert ("not run" in history[4], effects, decide(desk, paused).status_code) == (True, [("charge", "1")], 409)
-    assert [events_in(desk.http.get(f"/v1/runs/{run.run_id}/events"))[-1][1] for run in (queued, paused, running)] == [
-        "error"
-    ] * 3
-
-
-def test_deleting_a_session_cancels_its_runs(desk):
-    desk.model.script(REFUND)
-    runs = [desk.run("desk", "private", session_id="s"), desk.submit("desk", "private", session_id="s")]
-
-    desk.delete_session("s")
-
-    assert ("private" in stored_text(desk.stack), desk.http.get(f"/v1/runs/{runs[0].run_id}").status_code) == (
-        False,
-        404,
-    )
-
-
-@pytest.mark.parametrize(
-    "top",
-    [
-        {"limits": {"tokens_per_caller_per_day": 40}},
-        {"limits": {"dollars_per_caller_per_day": 0.00005}, "prices": {"m": {"input": 1, "output": 2}}},
-    ],
-)
-def test_a_daily_budget_stops_the_next_model_call_of_that_caller(make_sinan, catalog_of, top):
-    stack = make_sinan(catalog_of(top=top, desk={"tools": ["lookup"]}))
-    stack.model.rule = lambda request: "done" if request.tool_results else call("lookup", order="1")
-
-    runs = [client.run("desk", "hi") for client in (stack, stack, stack, stack.as_caller("eve"))]
-
-    over = "budget_exceeded"
-    assert [(run.error_kind, run.usage["requests"]) for run in runs] == [(None, 2), (over, 1), (over, 0), (None, 2)]
-
-
-async def test_a_runs_budget_counts_its_sub_agents(catalog_of, model):
-    model.script(call("expert", input="go"), call("lookup", order="1"))
-    catalog = catalog_of(desk={"tools": ["expert"], "tokens_per_run": 30}, expert={"tools": ["lookup"]})
-
-    run = await sinan.chat("hi", "desk", catalog=catalog)
-
-    assert (run["error_kind"], run["usage"]) == ("budget_exceeded", usage_of(2))

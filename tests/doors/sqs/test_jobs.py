@@ -6,7 +6,7 @@ import pytest
 
 from sinan_core.local.emulator import AwsError
 from sinan_core.testing import HttpError, Reply, call
-from tests.runtime.kit import outline, until, usage_of
+from tests.support.kit import outline, until, usage_of
 
 DONE = {"batchItemFailures": []}
 

@@ -6,8 +6,8 @@ import random
 import pytest
 
 from sinan_core.testing.faults import FAULT_KINDS, Faults
-from tests.runtime.killing import Ordeal
-from tests.runtime.ordeal import AGENTS, check, rule
+from tests.support.killing import Ordeal
+from tests.support.ordeal import AGENTS, check, rule
 
 
 @pytest.mark.parametrize("door", ["sqs", pytest.param("http", marks=pytest.mark.slow)])

@@ -8,7 +8,7 @@ import zipfile
 import pytest
 
 from sinan_core.cli import init, main
-from tests.infra.cloudformation import ROOT
+from tests.support.cloudformation import ROOT
 
 
 def contents(folder):

@@ -14,8 +14,8 @@ import httpx2
 
 from benchmarks.processes import free_port
 from sinan_core.local.resources import Resources
-from tests.processes import user_environment, wait_for_port
-from tests.runtime import kit, ordeal
+from tests.support import kit, ordeal
+from tests.support.processes import user_environment, wait_for_port
 
 IN_FLIGHT = 40
 PATIENCE_SECONDS = 60

@@ -159,7 +159,7 @@ def write_catalog(folder, agents, tools=TOOLS, python="", top=None):
     folder.mkdir(exist_ok=True)
     (folder / "agents.yaml").write_text(json.dumps({"agents": described, **(top or {})}))
     (folder / "tools.yaml").write_text(tools)
-    (folder / "tools.py").write_text(f"from tests.runtime.kit import *\n\nregister()\n{python}")
+    (folder / "tools.py").write_text(f"from tests.support.kit import *\n\nregister()\n{python}")
     (folder / "knowledge").mkdir(exist_ok=True)
     (folder / "knowledge" / "shop.yaml").write_text("content: The shop closes at six.")
     return folder
@@ -167,6 +167,24 @@ def write_catalog(folder, agents, tools=TOOLS, python="", top=None):
 
 def events_in(response):
     return [(event.id, event.event, event.json()) for event in httpx2.EventSource(response)]
+
+
+def stream(stack, message="hi", agent="desk", **body):
+    """The events of one turn in the session `s`."""
+    body = {"message": message, "session_id": "s", "stream": True, **body}
+    return events_in(stack.http.post(f"/v1/agents/{agent}/runs", json=body))
+
+
+def results(request):
+    """What the model has been told of this turn's calls."""
+    return [result.output for result in request.tool_results]
+
+
+def all_that_is_shown(stack, run_id, session="s"):
+    """Every answer in which a run's caller could read something of it."""
+    paths = [f"/v1/runs/{run_id}{tail}" for tail in ("", "/events", "/steps")]
+    paths += ["/v1/sessions", f"/v1/sessions/{session}", f"/v1/sessions/{session}/turns"]
+    return "\n".join(stack.http.get(path).text for path in paths)
 
 
 def text_from(events):

@@ -9,8 +9,8 @@ import httpx2
 import pytest
 
 from sinan_core.testing import Reply, call
-from tests.runtime import kit
-from tests.runtime.kit import NEARLY_UP, SHORT_INVOCATIONS, UP, events_in, outline, text_from, until, usage_of
+from tests.support import kit
+from tests.support.kit import NEARLY_UP, SHORT_INVOCATIONS, UP, events_in, outline, text_from, until, usage_of
 
 RUNS = "/v1/agents/desk/runs"
 

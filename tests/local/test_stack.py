@@ -14,8 +14,8 @@ from sinan_core.testing import Reply, call
 
 
 @pytest.fixture
-def sinan_catalog(desk):
-    return desk
+def sinan_catalog(config):
+    return config
 
 
 def echo_result(request):
@@ -70,8 +70,8 @@ def test_a_message_that_cannot_work_is_a_dead_letter(make_sinan):
     assert ([each["Body"] for each in sinan.dead_letters()], sinan.stack.poller.poll()) == (["{"], None)
 
 
-def test_named_providers_reach_the_scripted_model_on_their_own_api(make_sinan, desk):
-    (desk / "agents.yaml").write_text(
+def test_named_providers_reach_the_scripted_model_on_their_own_api(make_sinan, config):
+    (config / "agents.yaml").write_text(
         "providers: {aws: {type: bedrock, region: us-east-1, api: chat_completions}}\n"
         "agents: {desk: {description: Helps, provider: aws}}\n"
     )
@@ -80,13 +80,13 @@ def test_named_providers_reach_the_scripted_model_on_their_own_api(make_sinan, d
     assert (sinan.run("desk", "Hi").response, sinan.model.requests[0].api) == ("Hello.", "chat_completions")
 
 
-def test_a_running_turn_outlives_a_deployment(sinan, desk):
+def test_a_running_turn_outlives_a_deployment(sinan, config):
     gate = threading.Event()
     sinan.model.script(Reply("Old answer.", gate=gate), lambda request: request.instructions)
     with sinan.stream("desk", "One", session_id="s") as running:
         sinan.model.wait_for_requests(1)
-        (desk / "agents.yaml").write_text("agents: {desk: {description: New text}}")
-        sinan.deploy(desk)
+        (config / "agents.yaml").write_text("agents: {desk: {description: New text}}")
+        sinan.deploy(config)
         gate.set()
         assert running.result().response == "Old answer."
     assert (sinan.job("desk", "Two", session_id="s").response, len(sinan.history("s"))) == ("New text", 4)
@@ -115,11 +115,11 @@ def test_the_users_own_credentials_sign_nothing_and_stay_set(emulator, resources
     assert (os.environ["AWS_ACCESS_KEY_ID"], os.environ["AWS_PROFILE"]) == ("users-own", "expired")
 
 
-def test_resources_follow_the_template_beside_the_catalog(emulator, desk):
+def test_resources_follow_the_template_beside_the_catalog(emulator, config):
     text = (project_files() / "template.yaml").read_text()
     edited = text.replace("VisibilityTimeout: 900", "VisibilityTimeout: !If [Bearer, 1, !Ref LeaseSeconds]")
-    (desk.parent / "template.yaml").write_bytes(edited.replace("\n", "\r\n").encode("utf-8-sig"))
-    made = Resources(emulator.url, "edited", Template.for_config(desk))
+    (config.parent / "template.yaml").write_bytes(edited.replace("\n", "\r\n").encode("utf-8-sig"))
+    made = Resources(emulator.url, "edited", Template.for_config(config))
     found = made.client("sqs").get_queue_attributes(QueueUrl=made.queue_url, AttributeNames=["All"])["Attributes"]
     made.drop()
     assert (found["VisibilityTimeout"], json.loads(found["RedrivePolicy"])["maxReceiveCount"]) == ("30", 100)
@@ -128,10 +128,10 @@ def test_resources_follow_the_template_beside_the_catalog(emulator, desk):
 @pytest.mark.parametrize(
     ("text", "message"), [("Resources: {}", r"has no Resources\.Table"), ("a: [", "not valid YAML")]
 )
-def test_an_unusable_template_is_named(emulator, desk, text, message):
-    (desk.parent / "template.yaml").write_text(text)
+def test_an_unusable_template_is_named(emulator, config, text, message):
+    (config.parent / "template.yaml").write_text(text)
     with pytest.raises(TemplateError, match=message):
-        Resources(emulator.url, "unusable", Template.for_config(desk))
+        Resources(emulator.url, "unusable", Template.for_config(config))
 
 
 class Handler:

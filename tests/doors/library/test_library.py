@@ -11,8 +11,8 @@ from openai import AsyncOpenAI
 
 import sinan_core as sinan
 from sinan_core.testing import HttpError, Reply, Usage, call
-from tests.runtime import kit
-from tests.runtime.kit import outline, usage_of
+from tests.support import kit
+from tests.support.kit import outline, usage_of
 
 QUIET = RunConfig(tracing_disabled=True)
 

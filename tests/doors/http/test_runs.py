@@ -1,5 +1,4 @@
 import json
-import logging
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,13 +7,11 @@ import pytest
 from pydantic import TypeAdapter
 from starlette.testclient import TestClient
 
-from sinan_core import RunErrorKind
 from sinan_core.doors.http import create_app
 from sinan_core.local.emulator import AwsError
-from sinan_core.testing import HttpError, Reply, Usage, call
+from sinan_core.testing import HttpError, Reply, call
 from sinan_core.types.runs import Run
-from tests.infra.cloudformation import watched_metrics
-from tests.runtime.kit import assert_usage, events_in, outline, stored_text, text_from, until
+from tests.support.kit import assert_usage, events_in, outline, stored_text, text_from
 
 RUNS = "/v1/agents/desk/runs"
 
@@ -227,80 +224,6 @@ def test_a_restricted_agent_is_closed_by_every_path(make_sinan, catalog_of):
     assert [request.tool_names for request in stack.model.requests] == [[], ["vault", "transfer_to_vault"]]
 
 
-def test_sessions_are_listed_paged_archived_and_deleted_with_their_runs(desk):
-    desk.model.rule = lambda request: "private answer" if request.tool_results else call("dump", size=900_000)
-    runs = [
-        desk.run("desk", "private question", session_id=name, idempotency_key=name[0] if name.isascii() else None)
-        for name in ("a", "b", "司 南")
-    ]
-    page = desk.http.get("/v1/sessions?limit=2").json()
-    rest = desk.http.get("/v1/sessions", params={"cursor": page["next"]}).json()
-    assert [session["session_id"] for session in page["sessions"] + rest["sessions"]] == ["司 南", "b", "a"]
-
-    for _ in range(3):
-        desk.run("desk", "private question", session_id="a")
-    assert ("next" in desk.http.get("/v1/sessions/a").json(), len(desk.history("a"))) == (True, 16)
-    desk.archive_session("a")
-    assert [[s.session_id for s in desk.sessions(archived=which)] for which in (False, True)] == [["司 南", "b"], ["a"]]
-
-    for run in runs:
-        desk.delete_session(run.session_id)
-    left = stored_text(desk.stack)
-    assert ("private" in left, len(left) < 5000, list(desk.sessions())) == (False, True, [])
-    assert [desk.http.get(path).status_code for path in ("/v1/sessions/a", f"/v1/runs/{runs[0].run_id}")] == [404, 404]
-    again = desk.http.post(
-        RUNS, json={"message": "private question", "session_id": "a"}, headers={"Idempotency-Key": "a"}
-    )
-    assert again.json()["error"]["code"] == "run_deleted"
-
-
-def test_a_warm_process_never_serves_stale_history(make_sinan, catalog_of, tmp_path):
-    one, two = (make_sinan(catalog_of(desk={}), name=tmp_path.name) for _ in range(2))
-    one.model.rule = lambda request: "+".join(request.user_texts)
-
-    answers = [stack.run("desk", text, session_id="s").response for stack, text in [(one, "a"), (two, "b"), (one, "c")]]
-    two.delete_session("s")
-    answers += [stack.run("desk", text, session_id="s").response for stack, text in [(two, "d"), (one, "e")]]
-
-    assert answers == ["a", "a+b", "a+b+c", "d", "d+e"]
-
-
-def test_metrics_and_logs_hold_counts_and_no_content(make_sinan, catalog_of, capfd, caplog):
-    stack = make_sinan(catalog_of(desk={"tools": ["lookup", "crash"]}))
-    calls = [call("lookup", order="private"), call("crash", polite=False)]
-    stack.model.script(Reply("private", calls=calls, usage=Usage(100, 20, 30, 4)), HttpError(500))
-    logger = logging.getLogger("sinan")
-    logger.addHandler(caplog.handler)
-    try:
-        run = stack.run("desk", "private")
-    finally:
-        logger.removeHandler(caplog.handler)
-
-    out = until(lambda: capfd.readouterr().out)
-    first, second = [json.loads(line) for line in out.splitlines() if '"_aws"' in line]
-    declared = [record["_aws"]["CloudWatchMetrics"][0] for record in (first, second)]
-    assert [(each["Namespace"], each["Dimensions"]) for each in declared] == [
-        ("Sinan", [["agent"]]),
-        ("Sinan", [["error_kind"]]),
-    ]
-    values = {metric["Name"]: sum(first[metric["Name"]]) for metric in declared[0]["Metrics"]}
-    assert values.pop("Duration") >= values.pop("TimeToFirstToken")
-    assert values == {
-        "Runs": 1,
-        "InputTokens": 100,
-        "OutputTokens": 20,
-        "CachedTokens": 30,
-        "ReasoningTokens": 4,
-        "ModelRequests": 1,
-        "ToolCalls": 2,
-        "ToolErrors": 1,
-    }
-    assert (first["agent"], second["error_kind"], second["Errors"]) == ("desk", "provider_error", [1])
-    logged = [vars(record) for record in caplog.records if record.name == "sinan"]
-    assert {record["run_id"] for record in logged} == {run.run_id}
-    assert not any(word in out + str(logged) + str(stack.published) for word in ("private", "hunter2"))
-
-
 def test_openapi_describes_the_routes(desk):
     document = desk.http.get("/openapi.json").json()
 
@@ -324,20 +247,3 @@ def test_an_unreachable_table_is_a_503_and_the_same_key_then_runs_once(desk, eff
 
     assert (refused.status_code, refused.json()["error"]["code"], effects) == (503, "storage_unavailable", [])
     assert (post().json()["response"], effects) == ("done", [("charge", "1")])
-
-
-def test_every_watched_metric_of_ours_is_emitted(desk, capfd):
-    desk.model.script("fine", HttpError(500))
-    assert [desk.run("desk", "hi").success for _ in range(2)] == [True, False]
-
-    records = [json.loads(line) for line in capfd.readouterr().out.splitlines() if '"_aws"' in line]
-    emitted = {
-        (group["Namespace"], metric["Name"], *dimensions)
-        for record in records
-        for group in record["_aws"]["CloudWatchMetrics"]
-        for dimensions in group["Dimensions"]
-        for metric in group["Metrics"]
-    }
-    watched = [metric for metric in watched_metrics() if not metric[0].startswith("AWS/")]
-    assert {metric[:3] for metric in watched} == emitted
-    assert {metric[3] for metric in watched} <= {None, *RunErrorKind}

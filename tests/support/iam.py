@@ -2,7 +2,7 @@
 
 from fnmatch import fnmatchcase
 
-from tests.infra.cloudformation import deployed
+from tests.support.cloudformation import deployed
 
 FUNCTIONS = {"api": "ApiFunction", "worker": "WorkerFunction", "authorizer": "AuthorizerFunction"}
 RESOURCES = {

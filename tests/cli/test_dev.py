@@ -20,7 +20,7 @@ from sinan_core.cli.init import project_files
 from sinan_core.client import ApiError, Client
 from sinan_core.local.model.demo import NOTICE
 from sinan_core.testing import Reply, call
-from tests.runtime.kit import until
+from tests.support.kit import until
 
 
 @contextmanager
@@ -75,9 +75,9 @@ def test_with_no_key_the_demo_model_serves_the_example(tmp_path):
     assert [record["agent"] for record in records if "_aws" in record] == ["support"] * 3
 
 
-def test_with_a_base_url_it_streams_and_reloads(tmp_path, desk, model, emulator):
+def test_with_a_base_url_it_streams_and_reloads(tmp_path, config, model, emulator):
     options = ("--aws-endpoint", emulator.url)
-    with sinan_dev(tmp_path, desk, *options, stop=signal.SIGTERM, OPENAI_BASE_URL=model.url) as dev:
+    with sinan_dev(tmp_path, config, *options, stop=signal.SIGTERM, OPENAI_BASE_URL=model.url) as dev:
         status = dev.client.connection.http.build_request("GET", f"{dev.client.connection.url}/_playground/status")
 
         def catalog():
@@ -87,12 +87,12 @@ def test_with_a_base_url_it_streams_and_reloads(tmp_path, desk, model, emulator)
         model.script(call("whoami"), Reply("You are local.", gate=gate))
         with dev.client.stream("desk", "Who am I?", session_id="s") as stream:
             assert next(event for event in stream if event.name == "text_delta").data == {"delta": "You "}
-            (desk / "agents.yaml").write_text("agents: {desk: {description: Edited}}")
+            (config / "agents.yaml").write_text("agents: {desk: {description: Edited}}")
             until(lambda: catalog() == {"version": 1, "error": None, "demo": False})
             gate.set()
             assert (stream.result().response, stream.result().tools_called) == ("You are local.", ["whoami"])
 
-        (desk / "agents.yaml").write_text("agents: {desk: {descripton: Broken}}")
+        (config / "agents.yaml").write_text("agents: {desk: {descripton: Broken}}")
         error = until(lambda: catalog()["error"])
         assert "did you mean 'description'" in error
         until(lambda: error in dev.output())
@@ -111,16 +111,16 @@ def signals_restored():
 
 
 @pytest.mark.usefixtures("signals_restored")
-def test_what_stops_it_from_starting_is_named(desk, capfd):
+def test_what_stops_it_from_starting_is_named(config, capfd):
     def refusal(*options):
-        assert main(["dev", "--config", str(desk), *options]) == 1
+        assert main(["dev", "--config", str(config), *options]) == 1
         return capfd.readouterr().err
 
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "is in use" in refusal("--port", str(taken.getsockname()[1]))
     assert "takes a URL" in refusal("--aws-endpoint", "localhost:5000")
     assert "could not set up" in refusal("--aws-endpoint", os.environ["AWS_ENDPOINT_URL"])
-    (desk / "agents.yaml").write_text("agents: {desk: {tools: [refnud]}}")
+    (config / "agents.yaml").write_text("agents: {desk: {tools: [refnud]}}")
     assert "did you mean 'refund'" in refusal()
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from sinan_core.testing import call
-from tests.runtime.kit import outline
+from tests.support.kit import outline
 
 EXPOSED = "tools: {lookup: {mcp: {expose: true}}, charge: {mcp: {expose: true}}, rate: {mcp: {expose: true}}}"
 

@@ -8,8 +8,8 @@ import subprocess
 from contextlib import contextmanager
 
 from sinan_core.local.resources import FAKE_CREDENTIALS
-from tests.infra.cloudformation import ROOT
-from tests.runtime.kit import until
+from tests.support.cloudformation import ROOT
+from tests.support.kit import until
 
 OFFLINE = FAKE_CREDENTIALS | {"SAM_CLI_TELEMETRY": "0"}
 

@@ -6,7 +6,7 @@ import openai
 import pytest
 
 from sinan_core.testing import HttpError, Reply, Usage, call
-from tests.runtime.kit import NEARLY_UP, SHORT_INVOCATIONS, UP
+from tests.support.kit import NEARLY_UP, SHORT_INVOCATIONS, UP
 
 HELLO = [{"role": "user", "content": "Hello"}]
 

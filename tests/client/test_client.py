@@ -10,7 +10,7 @@ from botocore.credentials import Credentials
 
 from sinan_core.client import ApiError, Client, ClientError, Decision, Unreachable
 from sinan_core.testing import Reply, call
-from tests.runtime.kit import NEARLY_UP, SHORT_INVOCATIONS
+from tests.support.kit import NEARLY_UP, SHORT_INVOCATIONS
 
 
 @pytest.fixture(autouse=True)
