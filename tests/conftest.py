@@ -81,3 +81,12 @@ def resources(emulator):
     emulator.calls.clear()
     yield made
     made.drop()
+
+
+@pytest.fixture
+def raw_model():
+    """Give its `url` to a stack as `openai_base_url`."""
+    from tests.support.raw_model import RawModel
+
+    with RawModel() as server:
+        yield server

@@ -86,6 +86,11 @@ def abridged(item: Item) -> Item:
     return {"role": "assistant", "content": f"[A {kind} is left out here.]"}
 
 
+def longest_message(window_chars: int) -> int:
+    """Even a message counts as bulk once it would take a quarter of the history window."""
+    return max(window_chars // 4, BULKY_CHARS)
+
+
 def without_envelope(item: Item) -> Item:
     """An assistant's structured answer as the answer itself; any other item unchanged."""
     if item.get("role") != "assistant":

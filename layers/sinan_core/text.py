@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import re
+
+_ESCAPE = re.compile(r"\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(?P<half>\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE)
+
 
 def clean_text(text: str) -> str:
     """The text as UTF-8 can carry it: two halves of a character are joined, and a lone half becomes U+FFFD.
@@ -11,6 +15,11 @@ def clean_text(text: str) -> str:
     if text.isascii():
         return text
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def clean_escapes(json_text: str) -> str:
+    """The same for a lone half that JSON text holds as an escape, and that would appear only once it is parsed."""
+    return _ESCAPE.sub(lambda escape: "\ufffd" if escape["half"] else escape[0], json_text)
 
 
 def shortened(text: str, limit: int) -> str:

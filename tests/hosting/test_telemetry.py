@@ -3,10 +3,9 @@
 import json
 import logging
 
-from tests.support.cloudformation import watched_metrics
-
 from sinan_core import RunErrorKind
 from sinan_core.testing import HttpError, Reply, Usage, call
+from tests.support.cloudformation import watched_metrics
 from tests.support.kit import until
 
 

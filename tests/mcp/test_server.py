@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 
 import httpx2
 import pytest
+from agents import ToolGuardrailFunctionOutput, function_tool, tool_input_guardrail
 from mcp import Client, MCPError, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 from starlette.applications import Starlette
@@ -214,3 +215,27 @@ async def test_a_built_server_works_mounted_in_another_app(parts):
 def test_a_dangling_name_fails_the_build(parts, keys, message):
     with pytest.raises(SinanError, match=message):
         build_mcp_server(**{**parts, "mcp_config": MCPServerConfig(name="notes", **keys)})
+
+
+async def test_guardrails_and_the_approval_rule_see_the_arguments_that_the_tool_would_get(
+    make_sinan, catalog_of, effects
+):
+    async def is_large(ctx, arguments, call_id):
+        return arguments.get("amount", 0) > 100
+
+    @tool_input_guardrail
+    def noting(data):
+        effects.append(json.loads(data.context.tool_arguments))
+        return ToolGuardrailFunctionOutput.allow()
+
+    @register_tool
+    @function_tool(needs_approval=is_large, tool_input_guardrails=[noting])
+    async def pay(amount: int = 500):
+        effects.append("paid")
+
+    top = {"mcp_servers": {"shop": {"tools": ["pay"]}}}
+    async with connect(make_sinan(catalog_of("tools: {pay: {mcp: {expose: true}}}", top=top, a={}))) as client:
+        outcomes = [await outcome(client, "pay"), await outcome(client, "pay", amount=200.0)]
+
+    assert [(failed, "needs an approval" in text) for failed, text in outcomes] == [(True, True)] * 2
+    assert json.dumps(effects) == '[{"amount": 500}, {"amount": 200}]'

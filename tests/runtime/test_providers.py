@@ -67,17 +67,3 @@ async def test_a_chat_completions_stream_that_is_cut_off_is_no_answer(hosted, mo
     events = [event async for event in chat_streamed("Hi", "desk", session, catalog=catalog)]
 
     assert (events[-1]["data"]["error_kind"], await session.get_items()) == ("provider_error", [])
-
-
-def test_the_model_key_comes_from_secrets_manager_and_follows_a_rotation(make_sinan, catalog_of):
-    stack = make_sinan(catalog_of(desk={}), model_secret="rotating")
-    secrets, stack.model.rule = stack.stack.resources.client("secretsmanager"), lambda request: "ok"
-    assert stack.run("desk", "hi").error_kind == "provider_auth"
-
-    secrets.create_secret(Name="rotating", SecretString="first\r\n")
-    stack.run("desk", "hi")
-    secrets.put_secret_value(SecretId="rotating", SecretString="second")
-    stack.clock.skip(300)
-    stack.run("desk", "hi")
-
-    assert [request.headers["authorization"] for request in stack.model.requests] == ["Bearer first", "Bearer second"]

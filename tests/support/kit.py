@@ -20,6 +20,7 @@ from agents import (
 )
 
 import sinan_core as sinan
+from sinan_core.testing import AwsError
 
 EFFECTS = []
 """What tools and hooks have done in this test."""
@@ -166,7 +167,7 @@ def write_catalog(folder, agents, tools=TOOLS, python="", top=None):
 
 
 def events_in(response):
-    return [(event.id, event.event, event.json()) for event in httpx2.EventSource(response)]
+    return [(event.id, event.event, event.json()) for event in httpx2.EventSource(response, max_event_size=None)]
 
 
 def stream(stack, message="hi", agent="desk", **body):
@@ -255,3 +256,23 @@ def stored_text(stack):
         for name, value in item.items()
     ]
     return "\n".join(rows.unpack(pk, value) if isinstance(value, bytes) else value for pk, _, value in values)
+
+
+def storage_down_while(condition):
+    """An interceptor. To a run, losing its table is as good as a crash."""
+
+    def deny(made, proceed):
+        if made.service == "dynamodb" and condition():
+            raise AwsError("AccessDeniedException")
+        return proceed()
+
+    return deny
+
+
+def take_over(stack, run_id):
+    """Let a lease run out in a stack that does not poll, and have a worker finish the run."""
+    stack.clock.skip(stack.stack.settings.lease_seconds + 1)
+    job = {"agent": "desk", "message": "hi", "run_id": run_id, "caller": "local"}
+    record = {"messageId": "m", "receiptHandle": "h", "attributes": {"ApproximateReceiveCount": "2"}}
+    stack.stack.poller.workers.invoke({"Records": [{**record, "body": json.dumps(job)}]})
+    return stack.get(run_id)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import logging
 import sys
+import warnings
 from functools import cache
 
 from aws_lambda_powertools import Logger
@@ -32,8 +33,14 @@ class _StandardOutput(logging.Handler):
             self.handleError(record)
 
 
-@cache
 def set_up_logging() -> None:
+    _log_as_json()
+    # The SDK sets these off with any item that is not as the openai client expects, and they quote that item.
+    warnings.filterwarnings("ignore", "Pydantic serializer warnings")
+
+
+@cache
+def _log_as_json() -> None:
     """Have Powertools write the `sinan` logger's records as JSON, each with the id of its run."""
 
     def add_run_id(record: logging.LogRecord) -> bool:

@@ -19,6 +19,7 @@ from agents import (
 
 from sinan_core.items import ENVELOPE
 from sinan_core.plain_json import embedded_json
+from sinan_core.text import clean_escapes
 
 
 class RecoveringSchema(AgentOutputSchemaBase):
@@ -43,7 +44,7 @@ class RecoveringSchema(AgentOutputSchemaBase):
         return self._schema.validate_json(self.payload(json_str))
 
     def payload(self, text: str) -> str:
-        if self._accepts(text):
+        if self._accepts(text := clean_escapes(text)):
             return text
         enveloped = self.json_schema().get("properties", {}).keys() == {ENVELOPE}
         found = set()

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import asyncio
+import json
 import secrets
+import traceback
 from collections.abc import Container
 from contextlib import aclosing
 from typing import Any, Protocol
 
 from agents import (
-    AgentsException,
     Model,
     ModelBehaviorError,
     ModelResponse,
@@ -17,18 +18,20 @@ from agents import (
     OpenAIChatCompletionsModel,
     Usage,
 )
-from openai.types.responses import Response
+from openai.types.responses import Response, ResponseOutputMessage
+from pydantic import BaseModel
 
 from sinan_core.errors import RunError, RunErrorKind
 from sinan_core.items import Item, calls_in
-from sinan_core.plain_json import dumps, made_plain
+from sinan_core.plain_json import MAX_DEPTH, dumps, loads_strictly, made_plain
 from sinan_core.sdk.failures import kind_of_provider_code
 from sinan_core.sdk.usage import ModelCall, sdk_usage
-from sinan_core.text import clean_text
+from sinan_core.text import clean_escapes, clean_text, shortened
 from sinan_core.types.usage import Tokens
 
 _FAILURES = {"response.failed", "response.incomplete", "response.error", "error"}
 _MAX_CALL_ID_CHARS = 64
+_TEXT_FIELDS = ("id", "call_id", "status", "namespace")
 
 
 class Listener(Protocol):
@@ -51,14 +54,16 @@ async def ask_model(
     try:
         async with asyncio.timeout(timeout) as timer:
             response = await (_stream(model, request, call, listener) if listener else model.get_response(**request))
+        call.note_response(response.usage, response.output)
+        response.output = [item if isinstance(item, BaseModel) else dict(item) for item in response.output]
+        return [_well_formed(made_plain(dict(item))) for item in response.to_input_items()]
     except TimeoutError:
         if timeout and timer.expired():
             raise ModelTimeoutError(timeout) from None
         raise
-    call.note_response(response.usage, response.output)
-    try:
-        return [_well_formed(made_plain(dict(item))) for item in response.to_input_items()]
-    except (AgentsException, AttributeError, KeyError, TypeError, ValueError) as error:
+    except (AttributeError, LookupError, TypeError, ValueError, RecursionError) as error:
+        if _arose_in_sending(error):
+            raise
         raise ModelBehaviorError("The model's reply is not in the form that its API lays down.") from error
 
 
@@ -76,11 +81,22 @@ def give_calls_distinct_ids(output: list[Item], taken: Container[str]) -> None:
 
 
 def as_sdk_response(output: list[Item], tokens: Tokens) -> ModelResponse:
-    return ModelResponse(Response.model_construct(output=output).output, sdk_usage(tokens), None)
+    """Without items of a kind that the openai client does not know, which it would take for messages."""
+    items = Response.model_construct(output=output).output
+    known = [item for item in items if item.type == "message" or not isinstance(item, ResponseOutputMessage)]
+    return ModelResponse(known, sdk_usage(tokens), None)
+
+
+def _arose_in_sending(error: Exception) -> bool:
+    """The SDK does not check a reply before it reads it, so a bad one and a bad setting raise the same errors."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__) if frame.f_code.co_name == "_fetch_response"]
+    has_no_reply = any("response" not in frame.f_locals for frame in frames)
+    return has_no_reply and not isinstance(error, json.JSONDecodeError | UnicodeDecodeError)
 
 
 def _well_formed(item: Item) -> Item:
     """The item with each field that the runtime reads present, and of its proper type."""
+    item = {key: value for key, value in item.items() if key not in _TEXT_FIELDS or isinstance(value, str)}
     if item["type"] == "message":
         parts = [part for part in item.get("content") or () if part["type"] in ("output_text", "refusal")]
         return {**item, "role": "assistant", "content": [_with_text(part) for part in parts]}
@@ -88,10 +104,20 @@ def _well_formed(item: Item) -> Item:
         content = {"content": [_with_text(part) for part in item["content"]]} if item.get("content") else {}
         return {**item, "summary": [_with_text(part) for part in item.get("summary") or ()], **content}
     if item["type"] == "function_call":
-        arguments = item.get("arguments") or ""
-        text = arguments if isinstance(arguments, str) else dumps(arguments)
-        return {**item, "name": _text(item.get("name")), "arguments": text, "call_id": item.get("call_id")}
+        arguments = _parsable(item.get("arguments") or "")
+        return {**item, "name": _text(item.get("name")), "arguments": arguments, "call_id": item.get("call_id")}
     return {**item, "type": _text(item["type"])}
+
+
+def _parsable(arguments: Any) -> str:
+    """The SDK parses arguments before their tool is called, and fails on half a character or on deep nesting."""
+    text = clean_escapes(arguments) if isinstance(arguments, str) else dumps(arguments)
+    if text.count("[") + text.count("{") > MAX_DEPTH:
+        try:
+            loads_strictly(text)
+        except ValueError:
+            return shortened(text, MAX_DEPTH)  # still not JSON, which is what the model is told
+    return text
 
 
 def _with_text(part: Item) -> Item:

@@ -57,7 +57,7 @@ class History:
             if self._rows.clock.has_passed(turn.expires):
                 break
             turns.append(turn)
-            room, room_for_bulk = room - turn.least_chars, room_for_bulk - turn.chars
+            room, room_for_bulk = room - turn.least_chars(chars), room_for_bulk - turn.chars
             if room <= 0:
                 break
         self._keep(key, _Cached(head.epoch, turns, sum(map(_memory, turns))))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from sinan_core.items import BULKY_CHARS, Item, abridged, text_of
+from sinan_core.items import BULKY_CHARS, Item, abridged, longest_message, text_of
 from sinan_core.plain_json import dumps, loads_stored
 from sinan_core.stores.head import SessionKey
 from sinan_core.stores.rows import Rows
@@ -59,10 +59,14 @@ class TurnItems:
     def abridged_if_large(self) -> TurnItems:
         return self._abridged if self.chars > LARGE_CHARS else self
 
+    def least_chars(self, window_chars: int) -> int:
+        """How little of a history window of that size the turn can be made to take."""
+        sizes, longest = self._least_sizes, longest_message(window_chars)
+        return sum(sizes) if self.chars <= longest else sum(min(size, longest) for size in sizes)
+
     @cached_property
-    def least_chars(self) -> int:
-        """The turn's length with all of its bulk abridged."""
-        return sum(self._abridged.sizes if max(self.sizes, default=0) > BULKY_CHARS else self.sizes)
+    def _least_sizes(self) -> list[int]:
+        return self._abridged.sizes if max(self.sizes, default=0) > BULKY_CHARS else self.sizes
 
     @property
     def _abridged(self) -> TurnItems:

@@ -176,3 +176,49 @@ def test_a_running_batch_is_hidden_for_one_lease_at_a_time(make_sinan, catalog_o
     rest.set()
 
     assert (stack.wait(run_id).response, set(hidings()), len(stack.model.requests)) == ("done", {300}, 1)
+
+
+def test_a_quick_job_frees_its_session_without_waiting_for_its_batch(manual):
+    rest = threading.Event()
+    manual.model.rule = lambda request: Reply(
+        "+".join(request.user_texts), gate=rest if request.user_text == "slow" else None
+    )
+    for text, session in [("slow", "other"), ("a", "s")]:
+        manual.send(job(text, session))
+    batch = manual.stack.poller.receive()
+
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(manual.stack.poller.deliver, batch)
+        try:
+            manual.wait("a")
+            manual.send(job("b"))
+            assert until(manual.stack.poller.poll, seconds=5) == DONE
+            assert manual.run("desk", "c", session_id="s").response == "a+b+c"
+        finally:
+            rest.set()
+
+    assert (len(batch), running.result(), manual.get("slow").response) == (2, DONE, "slow")
+
+
+def test_a_retry_is_timed_from_its_failure_and_not_from_the_end_of_its_batch(make_sinan, catalog_of):
+    stack, rest = make_sinan(catalog_of(desk={}), poll=False, retry_seconds=100, lease_seconds=900), threading.Event()
+    stack.model.rule = lambda request: Reply("done", gate=rest) if request.user_text == "slow" else HttpError(500)
+    ids = [stack.send(job(text, text)) for text in ("slow", "failing")]
+
+    def delays():
+        changes = [made for made in stack.aws_calls if made.operation.startswith("ChangeMessageVisibility")]
+        seconds = [
+            entry["VisibilityTimeout"] for made in changes for entry in made.params.get("Entries", [made.params])
+        ]
+        return [each for each in seconds if each != 900]
+
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(stack.stack.poller.poll)
+        try:
+            until(delays, seconds=5)
+            stack.clock.skip(300)  # the batch is hidden again, but for that message
+        finally:
+            rest.set()
+
+    assert [90 < delay <= 125 for delay in delays()] == [True]
+    assert running.result() == {"batchItemFailures": [{"itemIdentifier": ids[1]}]}

@@ -1,9 +1,11 @@
 import json
+import random
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import sinan_core as sinan
+from sinan_core.client import Decision
 from sinan_core.testing import Reply, call
 from tests.support import kit
 from tests.support.kit import events_in, outline, stored_text, until, usage_of
@@ -171,3 +173,48 @@ async def test_library_callers_pause_and_resume_across_processes(catalog_of, mod
 
     run = await sinan.chat("hi", "desk", session(), catalog=catalog)
     assert ((await sinan.cancel(run["run_id"], session()))["status"], effects) == ("cancelled", [("refund", "1")])
+
+
+def test_who_may_approve_follows_the_catalog_that_is_deployed(make_sinan, catalog_of, effects):
+    def catalog(approver):
+        tools = f"tools: {{refund: {{needs_approval: true, approvers: ['{approver}']}}}}"
+        return catalog_of(tools, desk={"tools": ["expert"]}, expert={"tools": ["refund"]})
+
+    stack = make_sinan(catalog("jwt:old"))
+    stack.model.script(call("expert", input="go"), REFUND, "refunded", "done")
+    run = stack.run("desk", "hi")
+
+    stack.deploy(catalog("jwt:new"))
+
+    assert (decide(stack.as_caller("jwt:old"), run).status_code, effects) == (403, [])
+    assert stack.as_caller("jwt:new").get(run.run_id).approvals[0].approvers == ["jwt:new"]
+    assert decide(stack.as_caller("jwt:new"), run).is_success
+    assert (stack.wait(run.run_id).response, effects) == ("done", [("refund", "1")])
+
+
+def test_one_approver_decides_while_the_others_tool_runs(make_sinan, catalog_of, effects):
+    tools = "tools: {hang: {needs_approval: true, approvers: [a]}, refund: {needs_approval: true, approvers: [b]}}"
+    stack = make_sinan(catalog_of(tools, desk={"tools": ["hang", "refund"]}))
+    stack.model.script([call("hang"), REFUND], "done")
+    run = stack.run("desk", "hi")
+
+    assert decide(stack.as_caller("a"), run, background=True).status_code == 202
+    until(lambda: effects)
+    assert decide(stack.as_caller("b"), run, which=1, background=True).status_code == 202
+    kit.RELEASED.set()
+
+    assert (stack.wait(run.run_id).response, [name for name, _ in effects]) == ("done", ["hang", "refund"])
+
+
+@pytest.mark.parametrize("ending", ["completed", "cancelled"])
+def test_as_many_long_reasons_as_the_limits_allow_are_accepted(desk, ending):
+    rng, letters = random.Random(0), [chr(code) for code in range(0x410, 0x450)]
+    desk.model.script([REFUND] * 101, "done")
+    run = desk.run("desk", "hi", session_id="s")
+    decisions = [Decision(each.id, False, "".join(rng.choices(letters, k=2000))) for each in run.approvals[:100]]
+
+    assert len(desk.approve(run.run_id, decisions).approvals) == 1
+    assert (desk.reject if ending == "completed" else desk.cancel)(run.run_id).status == ending
+    if ending == "completed":
+        reasons = [json.loads(result)["reason"] for result in kit.results(desk.model.requests[1])]
+        assert reasons == [*(decision.reason for decision in decisions), None]

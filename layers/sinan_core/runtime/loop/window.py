@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from sinan_core.items import BULKY_CHARS, Item, abridged, text_of, with_text, without_media
+from sinan_core.items import BULKY_CHARS, Item, abridged, longest_message, text_of, with_text, without_media
 from sinan_core.plain_json import dumps
 from sinan_core.runtime.tool_results import size_of, within
 from sinan_core.stores.turn_rows import TurnItems
@@ -41,9 +41,8 @@ def window(
     fitted, chars = _fitted(items[start:], sizes[start:], max_chars)
     if fitted or not items:
         return fitted, chars
-    words = [item for item in items if item.get("role")][
-        -(max_items or len(items)) :
-    ]  # the newest turn alone is too long
+    # The newest turn alone is too long, so its calls go.
+    words = [item for item in items if item.get("role")][-(max_items or len(items)) :]
     return _fitted(words, [len(dumps(item)) for item in words], max_chars)
 
 
@@ -69,10 +68,9 @@ def _fitted(items: list[Item], sizes: list[int], max_chars: int) -> tuple[list[I
 
 
 def _least(item: Item, max_chars: int) -> Item:
-    """Even a message counts as bulk once it would take a quarter of the window."""
-    if item.get("role") and len(text_of(item)) > max(max_chars // 4, BULKY_CHARS):
+    if item.get("role") and len(text_of(item)) > longest_message(max_chars):
         item = without_media(item)
-        text = shortened(text_of(item), max(max_chars // 4, BULKY_CHARS))
+        text = shortened(text_of(item), longest_message(max_chars))
         return with_text(item, text) if item["role"] == "assistant" else {**item, "content": text}
     return abridged(item)
 
