@@ -6,10 +6,8 @@ import shlex
 import signal
 import socket
 import subprocess
-import sys
 import threading
-from contextlib import closing, contextmanager
-from types import SimpleNamespace
+from contextlib import closing
 
 import boto3
 import pytest
@@ -17,32 +15,11 @@ import pytest
 from sinan_core.cli import main
 from sinan_core.cli.dev_output import Output
 from sinan_core.cli.init import project_files
-from sinan_core.client import ApiError, Client
+from sinan_core.client import ApiError
 from sinan_core.local.model.demo import NOTICE
 from sinan_core.testing import Reply, call
 from tests.support.kit import until
-
-
-@contextmanager
-def sinan_dev(folder, config, *options, stop, **variables):
-    """The real command, with none of the test run's AWS credentials or model settings."""
-    kept = ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "AWS_EC2_METADATA_DISABLED")
-    env = {
-        name: value for name, value in os.environ.items() if name in kept or not name.startswith(("AWS_", "OPENAI_"))
-    }
-    command = [sys.executable, "-m", "sinan_core.cli", "dev", "--config", str(config), "--port", "0", *options]
-    log = folder / "output"
-    with log.open("w") as sink, subprocess.Popen(command, stdout=sink, stderr=sink, env=env | variables) as process:
-        try:
-            until(lambda: "curl" in log.read_text() or process.poll() is not None)
-            assert process.poll() is None, log.read_text()
-            url, endpoint, queue = re.findall(r"  (http\S+)", log.read_text())
-            with Client(url) as client:
-                yield SimpleNamespace(client=client, endpoint=endpoint, queue=queue, output=log.read_text)
-            process.send_signal(stop)
-            assert (process.wait(20), "Traceback" in log.read_text()) == (0, False)
-        finally:
-            process.kill()
+from tests.support.processes import sinan_dev
 
 
 def run_job(dev, **job):
@@ -67,7 +44,7 @@ def test_with_no_key_the_demo_model_serves_the_example(tmp_path):
         stream = subprocess.run(curl, capture_output=True, text=True, check=True, timeout=30).stdout
         names, answer = re.findall(r"^event: (\w+)", stream, re.M), json.loads(stream.rpartition("data: ")[2])
         assert (names[0], names[-1], answer["tools_called"]) == ("run", "answer", ["lookup_order"])
-        assert "teapot" in answer["response"]
+        assert ("teapot" in answer["response"], names.count("text_delta") > 5) == (True, True)
         again = dev.client.run("support", "What was my order number?", session_id=answer["session_id"])
         assert again.response == f"You last mentioned A1001.\n\n{NOTICE}"
         assert "tablecloth" in run_job(dev, agent="support", message="Where is A1002?").response

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import pytest
 
 import sinan_core as sinan
+from sinan_core.runtime.journal.history import WITHHELD_RESULT
 from sinan_core.testing import HttpError, Reply, Usage, call
 from tests.support.kit import assert_usage, events_in, outline, results
 
@@ -150,6 +151,27 @@ CASES = {
         tools_called=["charge"],
         effects=[("charge", "1")],
         history=["user: hi", "call: charge", "result: charged 1"],
+    ),
+    "output guardrail with a holdback": Case(
+        {"guardrails": ["growing"]}, ["A long answer that is done"], "A long answer that is done"
+    ),
+    "output guardrail with a holdback that trips": Case(
+        {"guardrails": ["growing"]}, ["A long answer with a SECRET"], error_kind="output_guardrail_tripwire", history=[]
+    ),
+    "tool data that is withheld": Case(
+        {"guardrails": ["no_secrets"], "tools": ["charge"]},
+        [call("charge", order="SECRET"), "done"],
+        tools_called=["charge"],
+        effects=[("charge", "SECRET")],
+        check=lambda r: results(r[1]) == ["charged SECRET"],
+        history=["user: hi", "call: charge", f"result: {WITHHELD_RESULT}", "assistant: done"],
+    ),
+    "internal sub-agent under its parent's tool guardrail": Case(
+        {"guardrails": ["no_order_zero"], "tools": ["expert"]},
+        [call("expert", input="go"), call("charge", order="0"), "no", "done"],
+        others={"expert": {"tools": ["charge"], "internal": True}},
+        tools_called=["expert"],
+        check=lambda r: results(r[2]) == ["Order 0 is off limits."] and r[0].body["store"] is False,
     ),
     "tool guardrail after a handoff": Case(
         {"guardrails": ["no_order_zero"], "handoffs": ["billing"]},

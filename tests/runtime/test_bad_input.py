@@ -38,7 +38,9 @@ def stack(make_sinan, catalog_of, raw_model, rng):
 
     tools = ["anything", "pay", "lookup", "whoami", "expert"]
     others = {"expert": {"guardrails": ["no_secrets"]}, "typed": {"output": "Ticket"}, "plain": {}}
-    return make_sinan(catalog_of(desk={"tools": tools, "handoffs": ["expert"]}, **others), openai_base_url=raw_model.url)
+    return make_sinan(
+        catalog_of(desk={"tools": tools, "handoffs": ["expert"]}, **others), openai_base_url=raw_model.url
+    )
 
 
 def strictly(text):
@@ -91,7 +93,11 @@ def function_call(name, arguments="{}", call_id="call_1"):
 def test_whatever_a_client_sends(stack, raw_model, rng):
     accepted = 0
     for _ in range(3 * ROUNDS):
-        body = {"message": odd.text(rng), "session_id": rng.choice(["s", odd.text(rng)]), "context": {"a": odd.data(rng)}}
+        body = {
+            "message": odd.text(rng),
+            "session_id": rng.choice(["s", odd.text(rng)]),
+            "context": {"a": odd.data(rng)},
+        }
         raw_model.responses[:] = [response(function_call("whoami"))]
         key = {"Idempotency-Key": rng.choice(["k", "é", "k" * 500, "a b"]).encode()} if rng.random() < 0.2 else {}
         if run := post(stack, rng, RUNS, odd.spoiled(rng, {**body, "background": False}, 0.04), **key):

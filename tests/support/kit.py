@@ -135,6 +135,11 @@ def register():
             raise RuntimeError(str(output))
         return verdict("SECRET" in str(output))
 
+    @sinan.register_guardrail(holdback=6)
+    @output_guardrail
+    async def growing(ctx, agent, text):
+        return verdict("SECRET" in text)
+
     @guardrail("tool_input", tool_input_guardrail)
     def no_order_zero(data):
         if '"0"' in data.context.tool_arguments:

@@ -2,11 +2,15 @@
 
 import os
 import platform
+import re
 import shutil
 import socket
 import subprocess
+import sys
 from contextlib import contextmanager
+from types import SimpleNamespace
 
+from sinan_core.client import Client
 from sinan_core.local.resources import FAKE_CREDENTIALS
 from tests.support.cloudformation import ROOT
 from tests.support.kit import until
@@ -72,3 +76,25 @@ def wait_for_port(port, process):
             return probe.connect_ex(("127.0.0.1", port)) == 0
 
     until(listening, seconds=60)
+
+
+@contextmanager
+def sinan_dev(folder, config, *options, stop, **variables):
+    """The real command, with none of the test run's AWS credentials or model settings."""
+    kept = ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "AWS_EC2_METADATA_DISABLED")
+    env = {
+        name: value for name, value in os.environ.items() if name in kept or not name.startswith(("AWS_", "OPENAI_"))
+    }
+    command = [sys.executable, "-m", "sinan_core.cli", "dev", "--config", str(config), "--port", "0", *options]
+    log = folder / "output"
+    with log.open("w") as sink, subprocess.Popen(command, stdout=sink, stderr=sink, env=env | variables) as process:
+        try:
+            until(lambda: "curl" in log.read_text() or process.poll() is not None)
+            assert process.poll() is None, log.read_text()
+            url, endpoint, queue = re.findall(r"  (http\S+)", log.read_text())
+            with Client(url) as client:
+                yield SimpleNamespace(client=client, endpoint=endpoint, queue=queue, output=log.read_text)
+            process.send_signal(stop)
+            assert (process.wait(20), "Traceback" in log.read_text()) == (0, False)
+        finally:
+            process.kill()

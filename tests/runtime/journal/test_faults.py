@@ -6,28 +6,47 @@ import random
 import pytest
 
 from sinan_core.testing.faults import FAULT_KINDS, Faults
+from tests.support import checkout, ordeal
 from tests.support.killing import Ordeal
-from tests.support.ordeal import AGENTS, check, rule
 
 
-@pytest.mark.parametrize("door", ["sqs", pytest.param("http", marks=pytest.mark.slow)])
-@pytest.mark.parametrize("kind", FAULT_KINDS)
-def test_the_sweep(make_sinan, catalog_of, effects, kind, door):
-    stack, rng = make_sinan(catalog_of(**AGENTS), poll=False), random.Random(1)
-    stack.model.rule = rule
+def sweep(stack, kind, door, agent, check, effects):
+    rng = random.Random(1)
     for at in itertools.count():
-        faults = Faults(stack, kind, at, wake_after=rng.choice([None, *range(1, 12)]))
-        run = faults.run("desk", f"order {at}", door=door, session_id=f"s{at}")
+        faults, order = Faults(stack, kind, at, wake_after=rng.choice([None, *range(1, 12)])), f"order {at}"
+        run = faults.run(agent, order, door=door, session_id=f"s{at}", context={"order": order})
         if run.status == "failed":  # the caller was waiting, and is told that the model's answer was lost
             assert (kind, faults.calls[at]) == ("lost_reply", "model")
             continue
-        check(stack.http, run.run_id, f"order {at}", effects)
+        check(stack.http, run.run_id, order, effects)
         assert ("Run Completed", run.run_id) in [(name, detail["run_id"]) for name, detail in stack.published]
         if not faults.fired:
             break
     assert at >= 20
     assert {"model", "table write", "table scan", "events put_events"} <= set(faults.calls)
     assert (stack.model.problems, stack.dead_letters(), stack.stack.poller.workers.errors) == ([], [], [])
+
+
+def cases(*quick):
+    """Every kind of fault through both doors. All but the quick ones, by SQS, are left to `make test-slow`."""
+    return [
+        pytest.param(kind, door, marks=() if door == "sqs" and kind in quick else pytest.mark.slow)
+        for kind, door in itertools.product(FAULT_KINDS, ("sqs", "http"))
+    ]
+
+
+@pytest.mark.parametrize(("kind", "door"), cases("crash_before", "lost_reply", "stall"))
+def test_parallel_tools_a_sub_agent_and_an_approval(make_sinan, catalog_of, effects, kind, door):
+    stack = make_sinan(catalog_of(**ordeal.AGENTS), poll=False)
+    stack.model.rule = ordeal.rule
+    sweep(stack, kind, door, "desk", ordeal.check, effects)
+
+
+@pytest.mark.parametrize(("kind", "door"), cases("crash_after"))
+def test_a_handoffs_callback_changing_tools_and_two_approvers(make_sinan, catalog_of, effects, kind, door):
+    stack = make_sinan(catalog_of(python=checkout.PYTHON, desk={}), poll=False)
+    stack.model.rule = checkout.rule
+    sweep(stack, kind, door, "front", checkout.check, effects)
 
 
 @pytest.mark.slow
