@@ -2,15 +2,21 @@
 
 import math
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from sinan_core.local.emulator.limits import item_bytes
 
 Item = dict[str, Any]
 
 TABLE_KEY = ("pk", "sk")
-INDEX_KEY = ("ipk", "isk")
-PROJECTED = (*TABLE_KEY, *INDEX_KEY, "label")
+
+
+class Index(NamedTuple):
+    key: tuple[str, str]
+    projected: tuple[str, ...] = ()
+
+
+INDEXES = (Index(("ipk", "isk"), ("label",)), Index(("opk", "osk")))
 
 
 def read_units(items: Iterable[Item], *, consistent: bool) -> float:
@@ -23,16 +29,16 @@ def write_units(before: Item, after: Item, *, transactional: bool = False) -> in
     return max(1, math.ceil(max(item_bytes(before), item_bytes(after)) / 1024)) * (2 if transactional else 1)
 
 
-def index_units(before: Item, after: Item) -> int:
-    """What the same write costs in the index: a changed index key is a delete and a put."""
-    old, new = _index_entry(before), _index_entry(after)
+def index_units(index: Index, before: Item, after: Item) -> int:
+    """What the same write costs in an index: a changed index key is a delete and a put."""
+    old, new = _index_entry(index, before), _index_entry(index, after)
     if old == new:
         return 0
-    if old and new and any(old[name] != new[name] for name in INDEX_KEY):
+    if old and new and any(old[name] != new[name] for name in index.key):
         return write_units(old, {}) + write_units({}, new)
     return write_units(old, new)
 
 
-def _index_entry(item: Item) -> Item:
-    indexed = all(name in item for name in INDEX_KEY)
-    return {name: item[name] for name in PROJECTED if indexed and name in item}
+def _index_entry(index: Index, item: Item) -> Item:
+    indexed = all(name in item for name in index.key)
+    return {name: item[name] for name in (*TABLE_KEY, *index.key, *index.projected) if indexed and name in item}

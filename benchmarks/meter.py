@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
 
-from benchmarks.capacity import TABLE_KEY, Item, index_units, read_units, write_units
+from benchmarks.capacity import INDEXES, TABLE_KEY, Item, index_units, read_units, write_units
 from sinan_core.local.emulator.limits import item_bytes
 from sinan_core.local.loopback import Exchange, LoopbackServer
 
@@ -128,9 +128,10 @@ def _written_rows(operation: str, parameters: dict[str, Any]) -> list[dict[str, 
 def _bill_write(call: Call, before: Item, after: Item) -> None:
     call.bytes_written += item_bytes(after)
     call.write_units += write_units(before, after, transactional=call.operation == "TransactWriteItems")
-    if units := index_units(before, after):
-        call.index_units += units
-        call.index_partitions.append(({**before, **after}["ipk"]["S"], units))
+    for index in INDEXES:
+        if units := index_units(index, before, after):
+            call.index_units += units
+            call.index_partitions.append(({**before, **after}[index.key[0]]["S"], units))
 
 
 def _unfiltered(query: dict[str, Any]) -> dict[str, Any]:

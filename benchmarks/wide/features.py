@@ -111,6 +111,9 @@ FEATURES = {
         (),
     ),
     "tokens": Feature("Tokens of an answer", 1000, lambda size: Turn(plan=Plan(tokens=size))),
+    "holdback": Feature(
+        "Tokens judged as they stream", 1000, lambda size: Turn({"guardrails": ["growing"]}, Plan(tokens=size))
+    ),
     "message": Feature("Characters of a message", 10_000, lambda size: Turn(message=_text(size))),
     "instructions": Feature("Characters of instructions", 20_000, lambda size: Turn({"instructions": _text(size)})),
     "guardrails": Feature("Guardrails of each kind", 5, _guardrails, ()),

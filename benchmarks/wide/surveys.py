@@ -84,6 +84,12 @@ def _read_session(doors: Doors, door: str, size: int) -> float:
     return cpu
 
 
+def _read_turns(doors: Doors, door: str, size: int) -> float:
+    cpu, count = _pages(doors, f"/v1/sessions/{seed(doors.resources, history(4 * size))}/turns?limit=100", "turns")
+    expect("Turns listed", count, size)
+    return cpu
+
+
 def _delete_session(doors: Doors, door: str, size: int) -> float:
     session_id = seed(doors.resources, history(4 * size))
     return measured(doors.api.process, lambda: doors.api.request("DELETE", f"/v1/sessions/{session_id}"))[0].cpu
@@ -102,6 +108,7 @@ SURVEYS = {
     "start": Survey("Agents loaded, start to first answer", 50, ("library", "http", "sqs", "cli"), _start),
     "replay": Survey("Tokens replayed", 1000, ("sse",), _replay),
     "read": Survey("History items read back", 2000, ("http",), _read_session),
+    "turns": Survey("Turns listed", 100, ("http",), _read_turns),
     "delete": Survey("Turns deleted", 20, ("http",), _delete_session),
     "sessions": Survey("Sessions listed", 1000, ("http",), _list_sessions),
 }

@@ -2,6 +2,7 @@
 
 import base64
 import random
+import re
 from functools import cache
 
 from agents import GuardrailFunctionOutput, ToolGuardrailFunctionOutput
@@ -11,6 +12,7 @@ from sinan_core import register_guardrail, register_output, register_tool
 
 TOOLS = 100
 GUARDRAILS = 50
+CARD_NUMBER = re.compile(r"\b(?:\d[ -]?){14,15}\d\b")
 
 
 class Line(BaseModel):
@@ -42,12 +44,17 @@ async def passes(context: object, agent: object, text: object) -> GuardrailFunct
     return GuardrailFunctionOutput(output_info=None, tripwire_triggered=False)
 
 
+async def has_no_card_number(context: object, agent: object, text: str) -> GuardrailFunctionOutput:
+    return GuardrailFunctionOutput(output_info=None, tripwire_triggered=bool(CARD_NUMBER.search(text)))
+
+
 async def allows(data: object) -> ToolGuardrailFunctionOutput:
     return ToolGuardrailFunctionOutput.allow()
 
 
 for name in ["lookup_order", "refund", *(f"lookup_{number}" for number in range(TOOLS))]:
     register_tool(name, "Look up an order by its id.")(lookup_order)
+register_guardrail("growing", category="output", holdback=32)(has_no_card_number)
 for number in range(GUARDRAILS):
     for category, check in (("input", passes), ("output", passes), ("tool_input", allows)):
         register_guardrail(f"{category}_{number}", category=category)(check)

@@ -108,6 +108,7 @@ def test_a_mistake_in_an_agent_is_one_problem_at_its_key(problems, keys, key, wo
         ("  billing-eu: {}\n  billing_eu: {}", "agents.billing_eu", "collides with 'billing-eu'"),
         ("  lookup: {}", "agents.lookup", "both an agent and a tool"),
         ("  a/b: {}", "agents.a/b", "part of a URL"),
+        ("  ' ': {}", "agents. ", "needs a name"),
         ("  billing: {tools: [transfer_to_billing], handoffs: [billing]}", "agents.billing.handoffs[0]", "collides"),
         ("  客服: {}\n  账单: {}\n  b: {handoffs: [客服, 账单]}", "agents.b.handoffs[1]", "'transfer_to___'"),
         (f"  {'x' * 60}: {{}}\n  b: {{handoffs: [{'x' * 60}]}}", "agents.b.handoffs[0]", "over 64"),

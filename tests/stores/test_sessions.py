@@ -142,8 +142,9 @@ def test_turns_go_when_their_retention_ends(make_sinan):
 async def test_memory_session_stores_the_answer_and_not_its_envelope():
     session = AgentSession("s", initial_history=[said('{"response": 1}')])
     await session.add_items([{"role": "assistant", "content": 'Sure:\n```json\n{"response": {"a": 1}}\n```'}])
+    await session.add_items([{"role": "assistant", "content": '{"response": "\\ud800"}'}])
 
-    assert [item["content"] for item in await session.get_items()] == ['{"response": 1}', '{"a": 1}']
+    assert [item["content"] for item in await session.get_items()] == ['{"response": 1}', '{"a": 1}', "\ufffd"]
 
 
 def test_sqlite_store_keeps_every_message_and_limits_to_the_newest(tmp_path):

@@ -47,7 +47,9 @@ def _load(folder: Path, registries: Registries) -> Catalog:
 
     disabled = {name for name in yaml.list_agents() if not yaml.is_enabled(name)}
     declared = dict.fromkeys([*yaml.list_agents(), *registries.agents.list_all()])
-    mergers = {name: Merger(name, names) for name in declared if name not in disabled}
+    for name in (blank := [name for name in declared if not name.strip()]):
+        report.add(source.place("agents", name), "an agent needs a name")
+    mergers = {name: Merger(name, names) for name in declared if name not in disabled and name not in blank}
     agents = {name: merger.merge(disabled) for name, merger in mergers.items()}
     if source.readable:
         Checks(names, mergers, agents).run()
