@@ -90,3 +90,16 @@ def raw_model():
 
     with RawModel() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def release(tmp_path_factory):
+    """A folder with the files of version 0.1.0."""
+    from tests.support.cloudformation import ROOT
+    from tests.support.processes import attempt, sh
+
+    folder = tmp_path_factory.mktemp("release")
+    if attempt("git", "archive", "-o", str(folder / "files.tar"), "f1aa2fb", cwd=ROOT).returncode:
+        pytest.skip("This checkout does not have the release's commit.")
+    sh("tar", "-xf", "files.tar", cwd=folder)
+    return folder

@@ -99,13 +99,22 @@ class Reader:
         self.unchecked.clear()
 
 
+@pytest.fixture(params=["current", pytest.param("released", marks=pytest.mark.slow)])
+def project(request):
+    """What the last release's pages show must go on working, with its example catalog."""
+    return ROOT if request.param == "current" else request.getfixturevalue("release")
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks_of(page)], ids=lambda page: page.name)
-def test_the_examples_of_a_page_work(page, make_sinan, sinan_model, sdk_connections, monkeypatch):
+def test_the_examples_of_a_page_work(project, page, make_sinan, sinan_model, sdk_connections, monkeypatch):
+    page = project / page.relative_to(ROOT)
+    if not page.exists():
+        pytest.skip("The page is newer than the release.")
     blocks = blocks_of(page)
-    shutil.copytree(ROOT / "config", "config")
+    shutil.copytree(project / "config", "config")
     sinan_model.rule = demo
     if any(re.search("SINAN_|Client|DynamoDB", block.text) for block in blocks):
-        stack = make_sinan().stack
+        stack = make_sinan(project / "config").stack
         monkeypatch.setenv("SINAN_URL", stack.url)
         monkeypatch.setenv("SINAN_TABLE", stack.settings.table)
         monkeypatch.setenv("SINAN_QUEUE_URL", stack.settings.queue_url)

@@ -239,3 +239,11 @@ async def test_guardrails_and_the_approval_rule_see_the_arguments_that_the_tool_
 
     assert [(failed, "needs an approval" in text) for failed, text in outcomes] == [(True, True)] * 2
     assert json.dumps(effects) == '[{"amount": 500}, {"amount": 200}]'
+
+
+async def test_the_guardrail_of_an_agent_holds_for_the_tools_of_its_sub_agents(make_sinan, catalog_of, effects):
+    agents = {"desk": {"guardrails": ["no_order_zero"], "tools": ["inner"]}, "inner": {"tools": ["charge"]}}
+    top = {"mcp_servers": {"shop": {"tools": ["charge"]}}}
+
+    async with connect(make_sinan(catalog_of("tools: {charge: {mcp: {expose: true}}}", top=top, **agents))) as client:
+        assert (await outcome(client, "charge", order="0"), effects) == ((True, "Order 0 is off limits."), [])

@@ -2,7 +2,6 @@
 
 import random
 import signal
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
@@ -11,22 +10,11 @@ import pytest
 from sinan_core import aws
 from sinan_core.client import ApiError, Decision
 from tests.stores.formats.record import CATALOG, rule
-from tests.support.cloudformation import ROOT
-from tests.support.processes import attempt, sh, sinan_dev
+from tests.support.processes import sinan_dev
 
-RELEASE = "f1aa2fb"
 TABLE = "sinan-local-table"
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture
-def release(tmp_path):
-    if attempt("git", "cat-file", "-e", RELEASE, cwd=ROOT).returncode:
-        pytest.skip("This checkout does not have the release's commit.")
-    sh("git", "archive", "--prefix=release/", "-o", str(tmp_path / "release.tar"), RELEASE, cwd=ROOT)
-    subprocess.run(["tar", "-xf", "release.tar"], cwd=tmp_path, check=True)
-    return tmp_path / "release"
 
 
 @pytest.fixture

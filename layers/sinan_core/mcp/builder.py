@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 from agents import ToolInputGuardrail
 from mcp.server.mcpserver.prompts import Prompt
 
-from sinan_core.catalog import Catalog, MCPServerConfig, ToolCatalog, ToolRegistry, registered_catalog
+from sinan_core.catalog import AgentDefinition, Catalog, MCPServerConfig, ToolCatalog, ToolRegistry, registered_catalog
 from sinan_core.errors import SinanError
 from sinan_core.mcp.context import MCPContextFactory
 from sinan_core.mcp.server import ToolServer
@@ -69,9 +69,7 @@ class MCPServerBuilder:
 
     def _guardrails(self, tool: str) -> list[ToolInputGuardrail[Any]]:
         registry = self._catalog.guardrails
-        of_agents = [
-            name for agent in self._catalog.agents.values() if tool in agent.tools for name in agent.guardrails
-        ]
+        of_agents = [name for agent in self._agents_that_reach(tool) for name in agent.guardrails]
         guardrails = []
         for name in dict.fromkeys([*self._config.guardrails, *of_agents]):
             function = (registry.get_guardrail(name) or self._missing("guardrail", name, registry.list_all())).function
@@ -80,6 +78,17 @@ class MCPServerBuilder:
             elif name in self._config.guardrails:
                 raise SinanError(f"The MCP server {self._config.name} lists {name}, which is no tool_input guardrail.")
         return guardrails
+
+    def _agents_that_reach(self, tool: str) -> list[AgentDefinition]:
+        """Their guardrails hold for the tool in a run, also behind a handoff or in a sub-agent, and so they do here."""
+        reaching: dict[str, AgentDefinition] = {}
+        names = [tool]
+        for name in names:
+            for agent in self._catalog.agents.values():
+                if agent.name not in reaching and (name in agent.tools or name in agent.handoffs):
+                    reaching[agent.name] = agent
+                    names.append(agent.name)
+        return list(reaching.values())
 
     def _add_resources(self, server: ToolServer) -> None:
         listed = {resource.uri: resource.description for resource in self._config.resources}

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 from sinan_core.items import Item, arguments_of, text_of, thoughts_in
 from sinan_core.runtime.journal.entries import FirstToken, Response
 from sinan_core.runtime.journal.history import shown_output
@@ -34,7 +36,6 @@ class LiveAnswer:
         self._guardrails = scope.guardrails
         self._busy_ms = scope.run.busy_ms
         self._holdback = holdback
-        self._first_thought = len(self._journal.thoughts())
         self._thoughts_sent = 0
         self._held_thoughts: list[str] = []
         self._sent: list[str] = []
@@ -115,10 +116,16 @@ class LiveAnswer:
 
     def _events_of_thoughts(self, thoughts: list[str]) -> list[EventData]:
         events: list[EventData] = []
-        for index, text in enumerate(thoughts, self._first_thought + self._thoughts_sent):
+        for text in thoughts:
+            index = self._first_thought + self._thoughts_sent
             events += [ReasoningPartAdded(index), ReasoningDelta(text, index), ReasoningPartDone(index, text)]
-        self._thoughts_sent += len(thoughts)
+            self._thoughts_sent += 1
         return events
+
+    @cached_property
+    def _first_thought(self) -> int:
+        """Thoughts are numbered through the whole run."""
+        return len(self._journal.thoughts())
 
     @property
     def _open_thought(self) -> int:
