@@ -140,6 +140,7 @@ def test_an_accepted_job_survives_the_loss_of_its_message(make_sinan, catalog_of
         assert stack.wait(run.run_id).response == "done"
 
 
+@pytest.mark.slow
 def test_200_turns_over_20_sessions_by_both_doors_stay_whole_and_in_order(make_sinan, catalog_of):
     stack = make_sinan(catalog_of(desk={}))
     stack.model.rule = lambda request: f"{request.user_text} after {len(request.user_texts) - 1}"

@@ -35,14 +35,14 @@ def cases(*quick):
     ]
 
 
-@pytest.mark.parametrize(("kind", "door"), cases("crash_before", "lost_reply", "stall"))
+@pytest.mark.parametrize(("kind", "door"), cases("crash_after", "lost_reply"))
 def test_parallel_tools_a_sub_agent_and_an_approval(make_sinan, catalog_of, effects, kind, door):
     stack = make_sinan(catalog_of(**ordeal.AGENTS), poll=False)
     stack.model.rule = ordeal.rule
     sweep(stack, kind, door, "desk", ordeal.check, effects)
 
 
-@pytest.mark.parametrize(("kind", "door"), cases("crash_after"))
+@pytest.mark.parametrize(("kind", "door"), cases())
 def test_a_handoffs_callback_changing_tools_and_two_approvers(make_sinan, catalog_of, effects, kind, door):
     stack = make_sinan(catalog_of(python=checkout.PYTHON, desk={}), poll=False)
     stack.model.rule = checkout.rule
