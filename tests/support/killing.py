@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import subprocess
 import sys
 import threading
@@ -14,7 +15,9 @@ import httpx2
 
 from benchmarks.processes import free_port
 from sinan_core.local.resources import Resources
+from sinan_core.local.template import Template
 from tests.support import kit, ordeal
+from tests.support.cloudformation import ROOT
 from tests.support.processes import user_environment, wait_for_port
 
 IN_FLIGHT = 40
@@ -33,10 +36,11 @@ class Ordeal:
     def run(self, jobs, sessions, calls_between_kills):
         self.model.rule = ordeal.rule
         kit.write_catalog(self.folder / "config", ordeal.AGENTS)
-        self.resources = Resources(self.emulator.url)
-        self.sqs = self.resources.client("sqs")
         # A process killed just as it receives a batch has not yet shortened the queue's 15 minutes.
-        self.sqs.set_queue_attributes(QueueUrl=self.resources.queue_url, Attributes={"VisibilityTimeout": "4"})
+        template = re.sub(r"VisibilityTimeout: \d+", "VisibilityTimeout: 4", (ROOT / "template.yaml").read_text())
+        (self.folder / "template.yaml").write_text(template)
+        self.resources = Resources(self.emulator.url, template=Template(self.folder / "template.yaml"))
+        self.sqs = self.resources.client("sqs")
         plan = [(f"order {number}", f"s{self.rng.randrange(sessions)}") for number in range(jobs)]
         with ExitStack() as cleanup:
             cleanup.callback(self.resources.drop)
@@ -126,7 +130,7 @@ class Ordeal:
         views = [ordeal.check(self.http, order, order, effects) for order, _ in plan if order in self.ended]
         misplaced = 0
         for session in {session for _, session in plan}:
-            items = self.http.get(f"/v1/sessions/{session}").json()["items"]
+            items = self.http.get(f"/v1/sessions/{session}").json().get("items", [])
             said = [item["content"] for item in items if item.get("role") == "user"]
             misplaced += said != [order for order, its in plan if its == session]
         dead = self.sqs.receive_message(QueueUrl=self.resources.dlq_url, MaxNumberOfMessages=10)
