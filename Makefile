@@ -16,7 +16,7 @@ test: .venv/ready
 	$(BIN)/pytest -q -n 2 --dist worksteal $(ARGS)
 
 test-slow: .venv/ready .tools/sam/ready
-	PATH="$(CURDIR)/.tools/sam/bin:$$PATH" $(BIN)/pytest -q -m slow $(ARGS)
+	PATH="$(CURDIR)/.tools/sam/bin:$$PATH" $(BIN)/pytest -q -n 2 --dist loadfile -m slow $(ARGS)
 
 lint: .venv/ready .tools/sam/ready
 	$(BIN)/ruff check

@@ -32,5 +32,5 @@ def test_install_init_test_serve_and_build(tmp_path, source):
             assert "teapot" in "".join(event.data["delta"] for event in stream if event.name == "text_delta")
     done = sam("build", cwd=project)
     assert done.returncode == 0, done.stdout
-    assert (project / ".aws-sam/build/PackageLayer/python/sinan_core/doors/sqs.py").is_file()
+    assert (project / ".aws-sam/build/PackageLayer/python/sinan_core/doors/sqs/worker.py").is_file()
     sh(UV, "pip", "install", "-q", "--python", tools.parent, "-r", "requirements.txt", cwd=project)
