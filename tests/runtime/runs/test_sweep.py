@@ -10,7 +10,7 @@ CHANGES = {
 
 @pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
 def test_a_run_that_cannot_be_read_is_counted_and_holds_up_no_other(make_sinan, catalog_of, capfd, caplog, change):
-    stack = make_sinan(catalog_of(desk={}), poll=False, lease_seconds=0.001)
+    stack = make_sinan(catalog_of(desk={}), poll=False)
     dynamodb, table = stack.stack.resources.client("dynamodb"), stack.stack.resources.table
     for _ in range(4):
         stack.submit("desk", "unreadable")
@@ -19,6 +19,7 @@ def test_a_run_that_cannot_be_read_is_counted_and_holds_up_no_other(make_sinan, 
             dynamodb.put_item(TableName=table, Item=item | change(item))
     for number in range(4):
         stack.submit("desk", "hi", session_id=f"s{number}")
+    stack.clock.skip(stack.stack.settings.lease_seconds + 1)
     stack.emulator.calls.clear()
 
     stack.stack.poller.sweep()
