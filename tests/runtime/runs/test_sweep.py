@@ -9,7 +9,7 @@ CHANGES = {
 
 
 @pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
-def test_a_run_that_cannot_be_read_is_counted_and_holds_up_no_other(make_sinan, catalog_of, capfd, caplog, change):
+def test_a_run_that_cannot_be_read_is_counted_and_holds_up_no_other(make_sinan, catalog_of, capfd, change):
     stack = make_sinan(catalog_of(desk={}), poll=False)
     dynamodb, table = stack.stack.resources.client("dynamodb"), stack.stack.resources.table
     for _ in range(4):
@@ -25,6 +25,7 @@ def test_a_run_that_cannot_be_read_is_counted_and_holds_up_no_other(make_sinan, 
     stack.stack.poller.sweep()
 
     assert [made.operation for made in stack.aws_calls].count("SendMessage") == 4
-    metrics = [json.loads(line) for line in capfd.readouterr().out.splitlines() if '"_aws"' in line]
+    output = capfd.readouterr().out
+    metrics = [json.loads(line) for line in output.splitlines() if '"_aws"' in line]
     assert [(each["error_kind"], each["Errors"]) for each in metrics] == [("storage_unavailable", [1])] * 4
-    assert caplog.text.count("The sweep skipped a run") == 4
+    assert output.count("The sweep skipped a run") == 4
