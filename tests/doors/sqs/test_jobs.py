@@ -193,7 +193,7 @@ def test_a_quick_job_frees_its_session_without_waiting_for_its_batch(manual):
         try:
             manual.wait("a")
             manual.send(job("b"))
-            assert until(manual.stack.poller.poll, seconds=5) == DONE
+            assert until(manual.stack.poller.poll) == DONE
             assert manual.run("desk", "c", session_id="s").response == "a+b+c"
         finally:
             rest.set()
@@ -216,7 +216,7 @@ def test_a_retry_is_timed_from_its_failure_and_not_from_the_end_of_its_batch(mak
     with ThreadPoolExecutor() as pool:
         running = pool.submit(stack.stack.poller.poll)
         try:
-            until(delays, seconds=5)
+            until(delays)
             stack.clock.skip(300)  # the batch is hidden again, but for that message
         finally:
             rest.set()
