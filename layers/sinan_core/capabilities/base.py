@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Awaitable
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Awaitable, Callable, Mapping
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 if TYPE_CHECKING:
     from agents import Agent, ModelResponse, RunContextWrapper, Tool, TResponseInputItem
 
 HookResult = Awaitable[None] | None
+Listener = Callable[[dict[str, Any]], object]
+
+event_listener: ContextVar[Listener | None] = ContextVar("sinan_event_listener", default=None)
 
 
 class Capability:
@@ -17,6 +21,27 @@ class Capability:
 
     The instance on an agent is a prototype. Each run works on its own `clone()`, after `reset()`.
     """
+
+    replaced_hooks: ClassVar[Mapping[str, str]] = {
+        "on_fallback_start": "on_llm_start, which also sees the rescue call",
+        "on_fallback_end": "on_llm_end, which also sees the rescue call",
+    }
+    """Hooks of sinan-agentic-core, with what takes their place. An override would be ignored, so it is refused."""
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        for name, replacement in cls.replaced_hooks.items():
+            if hasattr(cls, name):
+                raise TypeError(f"{cls.__name__}.{name} would never be called. Override {replacement}.")
+
+    @property
+    def on_event(self) -> Listener | None:
+        """Where to send events of your own: the callback set here, or else the one given to `execute()`."""
+        return vars(self).get("on_event") or event_listener.get()
+
+    @on_event.setter
+    def on_event(self, listener: Listener | None) -> None:
+        vars(self)["on_event"] = listener
 
     def instructions(self, ctx: RunContextWrapper[Any]) -> str | None:
         """Text to place at the end of the next model call's input. It is not stored in history."""

@@ -7,7 +7,7 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any, Protocol, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
 from sinan_core.capabilities.base import Capability
 
@@ -56,6 +56,8 @@ def reported_error(result: object) -> str | None:
 
 class ToolErrorRecovery(Capability):
     """Shows the model each failure with its hint, warns on a repeat, and then tells it to stop."""
+
+    replaced_hooks: ClassVar[Mapping[str, str]] = {**Capability.replaced_hooks, "record_tool_result": "on_tool_end"}
 
     def __init__(
         self,
@@ -113,8 +115,12 @@ class ToolErrorRecovery(Capability):
             self._failures = [*others, latest][-_KEPT_FAILURES:]
 
     def instructions(self, ctx: RunContextWrapper[Any]) -> str | None:
+        return self.build_instruction_section() or None
+
+    def build_instruction_section(self) -> str:
+        """What the model is told before its next call."""
         if not self._failures:
-            return None
+            return ""
         return "\n".join(["## Tool Error Recovery", *map(self._advice, self._failures), "", _GENERAL_RULE])
 
     def _advice(self, failure: _Failure) -> str:

@@ -54,6 +54,14 @@ class TurnBudget(Capability):
         return max(self.effective_max - self.turns_used, 0)
 
     @property
+    def is_warning(self) -> bool:
+        return 0 < self.remaining <= self.reminder_at
+
+    @property
+    def is_exhausted(self) -> bool:
+        return self.remaining == 0
+
+    @property
     def can_extend(self) -> bool:
         return self.extensions_used < self.max_extensions and self.effective_max < self.absolute_max
 
@@ -66,8 +74,12 @@ class TurnBudget(Capability):
         return True, f"Extension approved: the budget is now {self.effective_max} turns, {self.remaining} remaining."
 
     def instructions(self, ctx: RunContextWrapper[Any]) -> str:
+        return self.build_instruction_section()
+
+    def build_instruction_section(self) -> str:
+        """What the model is told before its next call."""
         status = f"## Turn Budget\n{self.remaining} of {self.effective_max} turns remaining."
-        if self.remaining > self.reminder_at:
+        if not (self.is_warning or self.is_exhausted):
             return status
         advice = "Wrap up" if self.remaining else "The budget is exhausted. Give your final answer now"
         if self.can_extend:
@@ -88,6 +100,9 @@ class TurnBudget(Capability):
         return self.request_extension(reason)[1]
 
     def on_llm_start(self, ctx: RunContextWrapper[Any], agent: Any, system_prompt: Any, input_items: Any) -> None:
+        self.record_turn()
+
+    def record_turn(self) -> None:
         self.turns_used += 1
 
     def reset(self) -> None:
