@@ -78,7 +78,7 @@ def test_yaml_alone_reaches_every_feature(load):
             output: Ticket
             invalid_output_recovery: false
             model_settings: {reasoning: {effort: low}}
-            model_retry:
+            model_retry: {}
             model_timeout: 30
             max_turns: 12
             turn_budget: {default_turns: 4}

@@ -160,6 +160,6 @@ def test_records():
     context = AgentContext(filters={"team": 1})
     context.add_query_result({"data": [1, 2]})
     context.add_discovered_item("ids", 7)
-    assert (context.has_data, context.query_results, context.get_discovered_item("ids")) == (True, [1, 2], [7])
+    assert (context.has_data, context.query_results, context.get_discovered_items("ids")) == (True, [1, 2], [7])
     context.clear_results()
     assert context == AgentContext(filters={"team": 1})

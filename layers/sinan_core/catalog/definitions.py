@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import math
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from enum import StrEnum
 from typing import Any, Self
 
@@ -31,18 +31,19 @@ class AgentDefinition:
     name: str
     description: str = ""
     instructions: str | Instructions | None = None
-    model: str = DEFAULT_MODEL
     tools: Sequence[str] = field(default_factory=list)
     guardrails: Sequence[str] = field(default_factory=list)
     handoffs: Sequence[str] = field(default_factory=list)
     hosted_tools: Sequence[Tool | Callable[[], Tool]] = field(default_factory=list)
-    capabilities: Sequence[Capability] = field(default_factory=list)
     output_dataclass: Any = None
     model_settings_fn: Callable[..., Any] | None = None
+    capabilities: Sequence[Capability] = field(default_factory=list)
+    model: str = DEFAULT_MODEL
+    invalid_output_recovery: bool = True
     model_retry: ModelRetryConfig | None = None
     model_timeout: float | None = None
     tool_output_trim: ToolOutputTrimConfig | None = None
-    invalid_output_recovery: bool = True
+    _: KW_ONLY
     knowledge_text: str = ""
     as_tool_parameters: Any = None
     as_tool_max_turns: int | None = None
@@ -64,6 +65,8 @@ class AgentDefinition:
     """Set by `register_agent` for one of the SDK's own agents, which says for itself what it has and does."""
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        if "requires_schema_injection" in kwargs:
+            raise TypeError("requires_schema_injection has no effect; remove it, and put the schema in instructions")
         self = super().__new__(cls)
         vars(self)["_passed"] = {*list(cls.__dataclass_fields__)[: len(args)], *kwargs}
         return self
@@ -81,6 +84,10 @@ class AgentDefinition:
                 raise ValueError(f"{key} of agent {self.name!r} must be finite and greater than 0, not {value!r}")
         if not all(isinstance(capability, Capability) for capability in self.capabilities):
             raise TypeError(f"capabilities of agent {self.name!r} must be instances of Capability")
+        if isinstance(self.output_dataclass, str):
+            raise TypeError(f"output_dataclass of agent {self.name!r} must be the class itself, not its name")
+        # Copied, so that a list which goes on to serve another agent does not change this one.
+        vars(self).update({key: list(value) for key, value in vars(self).items() if isinstance(value, list)})
 
     @classmethod
     def of(cls, agent: Agent[Any]) -> AgentDefinition:
@@ -136,14 +143,16 @@ class GuardrailDefinition:
 
     name: str
     description: str
-    category: GuardrailCategory
     function: Any
+    category: GuardrailCategory
     holdback: int | None = None
     """For an output guardrail that can judge a growing text: the most characters that one match can span."""
     tool_data: bool = True
     """Whether an output guardrail also judges the arguments and results of tools before a caller sees them."""
 
     def __post_init__(self) -> None:
+        if isinstance(self.function, str):
+            raise TypeError(f"guardrail {self.name!r} takes its function first, and then its category")
         if self.category not in GUARDRAIL_TYPES:
             raise ValueError(f"category of guardrail {self.name!r} must be one of {', '.join(GuardrailCategory)}")
         category = GuardrailCategory(self.category)

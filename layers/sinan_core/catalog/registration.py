@@ -45,10 +45,11 @@ def get_capability_registry() -> CapabilityRegistry:
     return current_registries().capabilities
 
 
-def register_agent(agent: A) -> A:
+def register_agent(agent_def: A) -> A:
     """Register a definition, or one of the SDK's own agents."""
-    _register("agents", agent.name, AgentDefinition.of(agent) if isinstance(agent, Agent) else agent)
-    return agent
+    definition = AgentDefinition.of(agent_def) if isinstance(agent_def, Agent) else agent_def
+    _register("agents", agent_def.name, definition)
+    return agent_def
 
 
 def register_tool(
@@ -88,7 +89,7 @@ def register_guardrail(
 
     def define(name: str, function: Any) -> GuardrailDefinition:
         own = next((key for key, sdk_type in GUARDRAIL_TYPES.items() if isinstance(function, sdk_type)), None)
-        definition = GuardrailDefinition(name, description, category or own, function, holdback, tool_data)  # type: ignore[arg-type]
+        definition = GuardrailDefinition(name, description, function, category or own, holdback, tool_data)  # type: ignore[arg-type]
         if own:
             function.name = name
         return definition

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, Generic, TypeVar
+
+from agents import FunctionTool
 
 from sinan_core.capabilities import Capability, ToolErrorRecovery, ToolTracer
 from sinan_core.catalog.definitions import AgentDefinition, GuardrailDefinition, Instructions
@@ -57,8 +59,8 @@ class AgentRegistry(Registry[AgentDefinition]):
     def __init__(self) -> None:
         super().__init__("agent", "register_agent")
 
-    def register(self, agent: AgentDefinition) -> None:
-        self.put(agent.name, agent)
+    def register(self, agent_def: AgentDefinition) -> None:
+        self.put(agent_def.name, agent_def)
 
 
 class ToolRegistry(Registry[ToolDefinition]):
@@ -69,11 +71,22 @@ class ToolRegistry(Registry[ToolDefinition]):
     def put(self, name: str, value: ToolDefinition) -> None:
         super().put(name, self.entries[name].apply(value) if name in self.entries else value)
 
-    def register(self, tool: ToolDefinition) -> None:
-        self.put(tool.name, tool)
+    def register(self, tool_def: ToolDefinition) -> None:
+        self.put(tool_def.name, tool_def)
 
     def get_tool(self, name: str) -> ToolDefinition | None:
         return self.get(name)
+
+    def get_tool_functions(self, tool_names: Iterable[str]) -> list[FunctionTool]:
+        """The SDK's tools, for an `Agent` that you make yourself."""
+        tools = []
+        for name in tool_names:
+            if name not in self:
+                raise KeyError(
+                    f"Tool {name!r} not found. Register it first, or for a sub-agent use create_agent_from_registry."
+                )
+            tools.append(self._values[name].sdk_tool())
+        return tools
 
     def enrich(self, entries: Mapping[str, ToolYamlEntry]) -> None:
         self.entries.update(entries)
@@ -90,8 +103,8 @@ class GuardrailRegistry(Registry[GuardrailDefinition]):
     def __init__(self) -> None:
         super().__init__("guardrail", "@register_guardrail")
 
-    def register(self, guardrail: GuardrailDefinition) -> None:
-        self.put(guardrail.name, guardrail)
+    def register(self, guardrail_def: GuardrailDefinition) -> None:
+        self.put(guardrail_def.name, guardrail_def)
 
     def get_guardrail(self, name: str) -> GuardrailDefinition | None:
         return self.get(name)
@@ -133,11 +146,14 @@ class CapabilityRegistry(Registry[CapabilityFactory]):
     def register(self, name: str, factory: CapabilityFactory) -> None:
         self.put(name, factory)
 
-    def build(self, name: str, config: dict[str, Any] | None = None) -> Capability:
-        factory = self.get(name)
-        if factory is None:
+    def get(self, name: str) -> CapabilityFactory:
+        """Raises `KeyError` for a name that is not registered."""
+        if name not in self:
             raise not_found("Capability", name, self.list_all())
-        capability = factory({} if config is None else config)
+        return self._values[name]
+
+    def build(self, name: str, config: dict[str, Any] | None = None) -> Capability:
+        capability = self.get(name)({} if config is None else config)
         if not isinstance(capability, Capability):
             raise TypeError(f"the factory of {name!r} returned {type(capability).__name__}, not a Capability")
         return capability

@@ -6,8 +6,10 @@ import dataclasses
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
+from agents import ModelSettings
+from openai.types.shared import Reasoning
 from pydantic import ValidationError
 
 from sinan_core.capabilities import Capability
@@ -17,6 +19,7 @@ from sinan_core.catalog.registries import Registries, Registry, process_registri
 from sinan_core.catalog.yaml.agent_catalog import AgentCatalog
 from sinan_core.catalog.yaml.agent_schema import AgentSpec, BuilderReference
 from sinan_core.catalog.yaml.source import KeyPath
+from sinan_core.sdk.defaults import get_default_model_settings
 
 T = TypeVar("T")
 
@@ -49,9 +52,9 @@ class Names:
     """The words of the files that failed to import. A name among them is not reported again as unknown."""
 
     def find(self, registry: Registry[T], name: str) -> T | None:
-        if name not in registry and (shared := self._shared(registry).get(name)) is not None:
-            registry.put(name, shared)
-        return registry.get(name)
+        if name not in registry and name in (shared := self._shared(registry)):
+            registry.put(name, cast(T, shared.get(name)))
+        return registry.get(name) if name in registry else None
 
     def require(self, registry: Registry[T], name: str, place: Place, others: Iterable[str] = ()) -> T | None:
         value = self.find(registry, name)
@@ -104,7 +107,7 @@ class Merger:
     def _from_yaml(self) -> dict[str, Any]:
         spec, registries = self.spec, self.names.registries
         values = spec.given()
-        for key in ("when", "knowledge", "output", "turn_budget", "as_tool_turn_budget"):
+        for key in ("when", "knowledge", "output", "effort", "tool_rules", "turn_budget", "as_tool_turn_budget"):
             values.pop(key, None)
         values["error_recovery"] = self.in_yaml and spec.error_recovery
         values["knowledge_text"] = self.names.yaml.knowledge_text(spec.knowledge)
@@ -112,6 +115,10 @@ class Merger:
         values["capabilities"] = list(filter(None, map(self._capability, range(len(spec.capabilities)))))
         if spec.model_settings:
             values["model_settings"] = spec.model_settings.build()
+        if spec.effort:
+            values["model_settings"] = self._with_effort(values.get("model_settings"))
+        if spec.tool_rules:
+            self.source.report.add(self.place("tool_rules"), "nothing applies these; write them into `instructions`")
         if isinstance(spec.instructions, BuilderReference):
             values["instructions"] = self._named(registries.builders, spec.instructions.builder, "instructions")
         if spec.output:
@@ -120,6 +127,13 @@ class Merger:
             parameters = self._named(registries.parameters, spec.as_tool_parameters, "as_tool_parameters")
             values["as_tool_parameters"] = parameters
         return values
+
+    def _with_effort(self, written: ModelSettings | None) -> ModelSettings:
+        settings = written or get_default_model_settings(self.python.get("model", self.spec.model))
+        reasoning = settings.reasoning or Reasoning()
+        if written and reasoning.effort:
+            self.source.report.add(self.place("effort"), "model_settings.reasoning.effort is set too; keep one of them")
+        return dataclasses.replace(settings, reasoning=reasoning.model_copy(update={"effort": self.spec.effort}))
 
     def _named(self, registry: Registry[T], name: str, *path: str | int) -> T | None:
         return self.names.require(registry, name, self.source.place("agents", self.name, *path))

@@ -26,6 +26,8 @@ class AgentCatalog:
     """Look-ups in one agents.yaml. `config` is an object or a mapping, and defaults to the file's `settings`."""
 
     def __init__(self, source: Source, knowledge_dir: Path) -> None:
+        if not isinstance(source, Source):
+            raise TypeError("An AgentCatalog is read from a file: use load_agent_catalog(path).")
         self.source = source
         self.document = source.validate(AgentsFile)
         self._grouped = {
@@ -129,11 +131,11 @@ class AgentCatalog:
 
 
 def load_agent_catalog(path: str | Path, knowledge_dir: str | Path | None = None) -> AgentCatalog:
-    """Read an agents.yaml, with the knowledge/ folder beside it unless another is named.
+    """Read an agents.yaml, with the knowledge/ folder beside it, or with `knowledge_dir` as seen from its folder.
 
     Raises `CatalogError` with every problem. Names of Python objects are checked by `load_catalog`, not here.
     """
     report = Report()
-    catalog = AgentCatalog(Source(Path(path), report), Path(knowledge_dir or Path(path).parent / "knowledge"))
+    catalog = AgentCatalog(Source(Path(path), report), Path(path).parent / (knowledge_dir or "knowledge"))
     report.raise_if_any()
     return catalog

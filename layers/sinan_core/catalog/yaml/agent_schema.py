@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, model_validator
+from openai.types.shared import ReasoningEffort
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from sinan_core.capabilities import Capability, TurnBudget
 from sinan_core.catalog.definitions import DEFAULT_MODEL, MAX_TOOL_RESULT_CHARS
@@ -12,7 +13,9 @@ from sinan_core.catalog.deployment import Limits, MCPServerKeys, Price, Provider
 from sinan_core.catalog.policies import HistoryWindow, ModelRetryConfig, ToolOutputTrimConfig, TurnBudgetConfig
 from sinan_core.catalog.registries import current_registries
 from sinan_core.catalog.yaml.model_options import HostedToolConfig, ModelSettingsConfig
-from sinan_core.catalog.yaml.section import FreeForm, Name, Positive, Seconds, Section, ShortOrLong
+from sinan_core.catalog.yaml.section import FreeForm, Name, Positive, Seconds, Section, ShortOrLong, refuse_blank
+
+_OPTIONAL_BLOCKS = ("model_retry", "tool_output_trim", "turn_budget", "as_tool_turn_budget")
 
 
 class ConditionalTool(Section):
@@ -96,6 +99,7 @@ class AgentKeys(Section):
         default=True, description="Look for the structured answer inside a code fence or after a preamble."
     )
     model_settings: ModelSettingsConfig | None = None
+    effort: ReasoningEffort = Field(default=None, description="Short for `model_settings.reasoning.effort`.")
     model_retry: ModelRetryConfig | None = None
     model_timeout: Seconds | None = Field(default=None, description="Seconds for one attempt at a model call.")
     max_turns: Positive | None = Field(default=None, description="The hard limit on model calls in a run.")
@@ -126,9 +130,16 @@ class AgentKeys(Section):
     as_tool_turn_budget: TurnBudgetConfig | None = Field(
         default=None, description="Replaces `turn_budget` when this agent runs as a tool."
     )
+    tool_rules: FreeForm = Field(
+        default_factory=dict, description="Data for a program that calls `load_agent_catalog`. Sinan does not apply it."
+    )
 
-    switches = frozenset({"model_retry", "tool_output_trim", "turn_budget", "as_tool_turn_budget"})
-    restrictions = frozenset({"callers", "internal", "when", "tokens_per_run"})
+    restrictions = frozenset({"callers", "internal", "when", "tokens_per_run", *_OPTIONAL_BLOCKS})
+
+    @field_validator(*_OPTIONAL_BLOCKS, mode="before")
+    @classmethod
+    def _is_on_or_off(cls, value: Any) -> Any:
+        return refuse_blank(value)
 
 
 class AgentSpec(AgentKeys):
@@ -146,10 +157,13 @@ class AgentYamlEntry(AgentKeys):
     def build_turn_budget(self) -> TurnBudget | None:
         return self.turn_budget.build(self.max_turns) if self.turn_budget else None
 
+    def build_error_recovery(self) -> Capability | None:
+        return current_registries().capabilities.build("error_recovery") if self.error_recovery else None
+
     def build_capabilities(self) -> list[Capability]:
         """New instances for `AgentDefinition(capabilities=...)`: the budget, error recovery, then the list."""
         registry = current_registries().capabilities
-        shorthands = [self.build_turn_budget(), registry.build("error_recovery") if self.error_recovery else None]
+        shorthands = [self.build_turn_budget(), self.build_error_recovery()]
         return [
             *filter(None, shorthands),
             *(registry.build(item.name, dict(item.config)) for item in self.capabilities),

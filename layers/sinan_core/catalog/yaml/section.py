@@ -57,7 +57,7 @@ class Section(BaseModel):
     """Keys that turn a feature on by being there."""
 
     restrictions: ClassVar[frozenset[str]] = frozenset()
-    """Keys whose absence permits something, so that leaving one blank is an error."""
+    """Keys whose absence permits something or turns it off, so that leaving one blank is an error."""
 
     @model_validator(mode="before")
     @classmethod
@@ -80,6 +80,13 @@ class Section(BaseModel):
     def given(self) -> dict[str, Any]:
         """The keys that were written, with their values."""
         return {key: value for key, value in self if key in self.model_fields_set}
+
+
+def refuse_blank(value: Any) -> Any:
+    """For an optional block among `restrictions`, where a blank could be read as on or as off."""
+    if _is_blank(value):
+        raise ValueError("write {} to turn this on with its defaults, or remove the key to leave it off")
+    return value
 
 
 def _is_blank(value: Any) -> bool:

@@ -63,8 +63,8 @@ class ToolsFile(Section):
 
 
 class ToolCatalog:
-    def __init__(self, entries: Mapping[str, ToolYamlEntry] | None = None) -> None:
-        self._entries = {name: ToolYamlEntry.model_validate(entry) for name, entry in (entries or {}).items()}
+    def __init__(self, raw_tools: Mapping[str, ToolYamlEntry] | None = None) -> None:
+        self._entries = {name: ToolYamlEntry.model_validate(entry) for name, entry in (raw_tools or {}).items()}
 
     def __contains__(self, name: object) -> bool:
         return name in self._entries
