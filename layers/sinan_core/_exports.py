@@ -8,6 +8,9 @@ from sinan_core.capabilities import (
     TurnBudget,
     get_turn_budget,
     set_turn_budget,
+    tool_error,
+    tool_response,
+    unwrap_context,
 )
 from sinan_core.catalog import (
     AgentCatalog,
@@ -55,6 +58,7 @@ from sinan_core.doors.library.chat import cancel, chat, chat_streamed, chat_with
 from sinan_core.doors.library.factory import build_error_handlers, build_run_config, create_agent_from_registry
 from sinan_core.doors.library.hooks import StreamingRunHooks
 from sinan_core.doors.library.orchestrator import AgentOrchestrator
+from sinan_core.doors.library.provider import AzureOpenAIProviderConfig, OpenAIProviderConfig, configure_llm_provider
 from sinan_core.doors.library.runner import BaseAgentRunner
 from sinan_core.doors.library.sessions import AgentSession, DynamoDBSession, SQLiteSessionStore
 from sinan_core.errors import (
@@ -81,6 +85,7 @@ __all__ = [
     "AgentSession",
     "AgentYamlEntry",
     "ApprovalRequired",
+    "AzureOpenAIProviderConfig",
     "BaseAgentRunner",
     "Capability",
     "CapabilityRegistry",
@@ -96,6 +101,7 @@ __all__ = [
     "MCPServerConfig",
     "MCPToolConfig",
     "ModelRetryConfig",
+    "OpenAIProviderConfig",
     "Refusal",
     "RetryBackoffConfig",
     "RunError",
@@ -124,6 +130,7 @@ __all__ = [
     "chat_streamed",
     "chat_with_hooks",
     "classify_run_error",
+    "configure_llm_provider",
     "create_agent_from_registry",
     "current_run",
     "get_agent_registry",
@@ -147,4 +154,7 @@ __all__ = [
     "resume",
     "set_turn_budget",
     "structured_tool_error",
+    "tool_error",
+    "tool_response",
+    "unwrap_context",
 ]

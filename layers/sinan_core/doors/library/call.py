@@ -6,14 +6,15 @@ import asyncio
 import inspect
 import secrets
 import weakref
-from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, cast
 
 from agents import Agent, Session
 
+from sinan_core.capabilities.base import event_listener
 from sinan_core.catalog import Catalog, registered_catalog
 from sinan_core.catalog.resolver import Resolver
 from sinan_core.doors.library.sessions import AgentSession, StoredSession
@@ -52,12 +53,19 @@ def _stored(session: Session | None) -> StoredSession:
     """Another kind of session keeps its own history, and gets a companion in memory for its lease and runs."""
     if session is None:
         return AgentSession(f"session_{secrets.token_hex(16)}")
-    if isinstance(session, StoredSession):
+    if isinstance(session, StoredSession) and not _has_own_methods(session):
         return session
     if id(session) not in _companions:
         _companions[id(session)] = AgentSession(session.session_id)
         weakref.finalize(session, _companions.pop, id(session))
     return _companions[id(session)]
+
+
+def _has_own_methods(session: StoredSession) -> bool:
+    """A subclass of `AgentSession` that filters or saves its items must be asked for them, as any other kind is."""
+    kind = type(session)
+    inherited = kind.get_items is AgentSession.get_items and kind.add_items is AgentSession.add_items
+    return isinstance(session, AgentSession) and not inherited
 
 
 @dataclass
@@ -122,7 +130,7 @@ class Call:
 
     def _attempt(self) -> Attempt:
         agent = self._runtime.resolver.adopt(self.agent) if self.agent else None
-        foreign = None if isinstance(self.session, StoredSession) else self.session
+        foreign = None if self.session is self._stored else self.session
         return Attempt(stream=self.stream, live=replace(self.live, agent=agent, session=foreign))
 
     async def _events(self, run: RunHandle) -> AsyncGenerator[EventData, None]:
@@ -159,8 +167,27 @@ def as_dict(event: EventData) -> dict[str, Any]:
 
 async def relay(events: AsyncGenerator[EventData, None], on_event: OnEvent | None = None) -> Run:
     """Pass each event to a callback, which may be async, and return the run."""
-    async with aclosing(events):
+    async with _hearing_capabilities(on_event), aclosing(events):
         async for event in events:
             if on_event and inspect.isawaitable(handled := on_event(as_dict(event))):
                 await handled
     return cast(RunStopped, event).run
+
+
+@asynccontextmanager
+async def _hearing_capabilities(on_event: OnEvent | None) -> AsyncIterator[None]:
+    """Make the callback each capability's `on_event`. A capability does not await it, so that is done here."""
+    deliveries: list[asyncio.Future[Any]] = []
+
+    def deliver(event: dict[str, Any]) -> None:
+        if on_event and inspect.isawaitable(handled := on_event(event)):
+            deliveries.append(asyncio.ensure_future(handled))
+
+    token = event_listener.set(deliver if on_event else None)
+    try:
+        yield
+        await asyncio.gather(*deliveries)
+    finally:
+        event_listener.reset(token)
+        for delivery in deliveries:
+            delivery.cancel()

@@ -17,24 +17,27 @@ from sinan_core.runtime.request import LiveObjects
 from sinan_core.types.runs import Run
 from sinan_core.types.usage import Tokens
 
+_NO_STAGES = 'List at least one stage, such as AgentOrchestrator(["research", ["critic", "checker"], "writer"]).'
+
 
 class AgentOrchestrator(BaseAgentRunner):
     """`agents` lists the stages in order; a stage is an agent's name, or a list of names that run at once.
 
-    Each stage gets the query and the results of the stage before it.
+    Each stage gets the query and the results of the stage before it. A subclass with a `run_workflow` of its own
+    needs no stages.
     """
 
-    def __init__(self, agents: Sequence[str | Sequence[str]], catalog: Catalog | None = None) -> None:
+    def __init__(self, agents: Sequence[str | Sequence[str]] | None = None, catalog: Catalog | None = None) -> None:
         super().__init__(catalog)
-        if isinstance(agents, str) or not agents or not all(agents):
-            raise ValueError('List at least one stage, such as ["research", ["critic", "checker"], "writer"].')
-        self.stages = list(agents)
+        if agents is not None and (isinstance(agents, str) or not agents or not all(agents)):
+            raise ValueError(_NO_STAGES)
+        self.stages = list(agents or ())
 
     def create_context(self, context_data: Any) -> Any:
         """An `AgentContext` if the data is a dict of its fields, and otherwise the data itself."""
         fields = {field.name for field in dataclasses.fields(AgentContext)}
         fits = isinstance(context_data, dict) and context_data.keys() <= fields
-        return AgentContext(**context_data) if fits else context_data
+        return self.setup_context(**context_data) if fits else context_data
 
     async def run_workflow(
         self,
@@ -45,6 +48,8 @@ class AgentOrchestrator(BaseAgentRunner):
         event_callback: OnEvent | None = None,
     ) -> dict[str, Any]:
         """The last stage's output as `result` (by agent, if it was parallel), or the first run that did not succeed."""
+        if not self.stages:
+            raise ValueError(_NO_STAGES)
         session_id = session_id or f"session_{secrets.token_hex(16)}"
         live, message = LiveObjects(self.create_context(context_data)), user_query
         tokens = Tokens()

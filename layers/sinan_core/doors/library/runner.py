@@ -2,15 +2,24 @@
 
 from __future__ import annotations
 
+import secrets
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from typing import Any
 
 from agents import Agent, ModelSettings, RunContextWrapper, Session
 
 from sinan_core.capabilities import ToolErrorRecovery, TurnBudget
-from sinan_core.catalog import Catalog, ToolRegistry, get_agent_registry, get_guardrail_registry, get_tool_registry
+from sinan_core.catalog import (
+    AgentContext,
+    Catalog,
+    ToolRegistry,
+    get_agent_registry,
+    get_guardrail_registry,
+    get_tool_registry,
+)
 from sinan_core.doors.library.call import Call, OnEvent, library_parts, relay
 from sinan_core.doors.library.factory import create_agent_from_registry
+from sinan_core.doors.library.sessions import AgentSession
 from sinan_core.errors import ApprovalRequired, RunError, RunErrorKind
 from sinan_core.runtime.loop.binding import declared_settings
 from sinan_core.runtime.request import LiveObjects, PromptBuilder
@@ -29,6 +38,14 @@ class BaseAgentRunner:
         self.last_usage: Usage | None = None
         self.last_reasoning: list[str] = []
 
+    def setup_context(self, **context_data: Any) -> AgentContext:
+        return AgentContext(**context_data)
+
+    def setup_session(
+        self, session_id: str | None = None, initial_history: Sequence[Any] | None = None
+    ) -> AgentSession:
+        return AgentSession(session_id or f"session_{secrets.token_hex(16)}", initial_history)
+
     async def execute(
         self,
         agent_name: str,
@@ -41,13 +58,18 @@ class BaseAgentRunner:
         max_turns: int | None = None,
         input_text: str = "",
         turn_budget: TurnBudget | None = None,
-        error_recovery: ToolErrorRecovery | None = None,
+        error_recovery: ToolErrorRecovery | bool | None = None,
         model_override: str | None = None,
         model_settings_override: ModelSettings | None = None,
         prompt_cache_key: str | None = None,
     ) -> Any:
         """The agent's final output. `turn_budget` and `error_recovery` hold the run's state afterwards."""
-        live = _live(context, turn_budget, error_recovery, model_settings_override, fallback_prompt_builder)
+        if type(self).create_agent is not BaseAgentRunner.create_agent:
+            raise TypeError(
+                f"A run would not use {type(self).__name__}.create_agent. "
+                "Make the agent yourself, and pass it to chat(agent=...) or to register_agent."
+            )
+        live = self._live(context, turn_budget, error_recovery, model_settings_override, fallback_prompt_builder)
         call = Call(session, self.catalog, live, streaming)
         events = call.turn(
             agent_name,
@@ -70,7 +92,7 @@ class BaseAgentRunner:
         **live_options: Any,
     ) -> Any:
         """Carry on after `ApprovalRequired`. Objects are not stored, so pass again those that `execute` was given."""
-        call = Call(session, self.catalog, _live(context, **live_options), streaming)
+        call = Call(session, self.catalog, self._live(context, **live_options), streaming)
         return await self._output(call, call.resume(run_id, decisions), on_event)
 
     async def run_agent(
@@ -105,13 +127,14 @@ class BaseAgentRunner:
             raise RunError(RunErrorKind(run.error_kind), run.error or "")
         return call.outcome.output
 
-
-def _live(
-    context: Any,
-    turn_budget: TurnBudget | None = None,
-    error_recovery: ToolErrorRecovery | None = None,
-    model_settings_override: ModelSettings | None = None,
-    fallback_prompt_builder: PromptBuilder | None = None,
-) -> LiveObjects:
-    capabilities = [capability for capability in (turn_budget, error_recovery) if capability]
-    return LiveObjects(context, None, capabilities, model_settings_override, fallback_prompt_builder)
+    def _live(
+        self,
+        context: Any,
+        turn_budget: TurnBudget | None = None,
+        error_recovery: ToolErrorRecovery | bool | None = None,
+        model_settings_override: ModelSettings | None = None,
+        fallback_prompt_builder: PromptBuilder | None = None,
+    ) -> LiveObjects:
+        recovery = ToolErrorRecovery(self.tool_registry) if error_recovery is True else error_recovery or None
+        capabilities = [capability for capability in (turn_budget, recovery) if capability]
+        return LiveObjects(context, None, capabilities, model_settings_override, fallback_prompt_builder)

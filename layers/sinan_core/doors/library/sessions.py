@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import asyncio
+import warnings
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, closing, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -70,14 +71,22 @@ class StoredSession:
 
 
 class AgentSession(StoredSession):
-    """A conversation in memory."""
+    """A conversation in memory. `max_items` is where `needs_summarization()` turns true; nothing is dropped."""
 
-    def __init__(self, session_id: str, initial_history: Sequence[Any] | None = None) -> None:
+    def __init__(self, session_id: str, initial_history: Sequence[Any] | None = None, max_items: int = 50) -> None:
         super().__init__(session_id, Store(MemoryTable()))
+        self.max_items = max_items
         self.store.sessions.add(self.key, initial_history or ())
 
     async def add_items(self, items: list[Any]) -> None:
         await super().add_items([without_envelope(item) for item in items])
+
+    def get_message_count(self) -> int:
+        """The messages, without tool calls, their results and reasoning."""
+        return sum("role" in item for item in self.store.sessions.items(self.key))
+
+    def needs_summarization(self) -> bool:
+        return self.get_message_count() > self.max_items
 
 
 class DynamoDBSession(StoredSession):
@@ -104,6 +113,7 @@ class SQLiteSessionStore:
     def __init__(self, db_path: str | Path = "data/conversations.db") -> None:
         from sinan_core.stores.tables.sqlite import SQLiteTable
 
+        _warn_of_unread_messages(Path(db_path))
         table = SQLiteTable(db_path)
         self.close = table.close
         self._store = Store(table)
@@ -126,3 +136,19 @@ class SQLiteSessionStore:
 
     def clear_session(self, session_id: str) -> bool:
         return self._store.sessions.delete(self.session(session_id).key)
+
+
+def _warn_of_unread_messages(path: Path) -> None:
+    """A file of sinan-agentic-core opens without an error, and would seem to have lost its conversations."""
+    import sqlite3
+
+    if not path.is_file():
+        return
+    query = "SELECT 1 FROM messages JOIN sessions ON sessions.id = session_id WHERE is_archived IS NOT NULL LIMIT 1"
+    with suppress(sqlite3.Error), closing(sqlite3.connect(path)) as connection:
+        if connection.execute(query).fetchone():
+            warnings.warn(
+                f"{path} has conversations of sinan-agentic-core, which this store does not read. "
+                "Copy the rows of its table `messages` in with add_message, and then drop that table.",
+                stacklevel=3,
+            )
