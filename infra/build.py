@@ -18,11 +18,12 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 PINS = "infra/requirements/runtime.txt"
 USER_REQUIREMENTS = "config/requirements.txt"
+CATALOG_FOLDERS = ("config", "app")
 PYTHON = "3.13"
 PLATFORMS = {"x86_64": "x86_64-manylinux_2_34", "arm64": "aarch64-manylinux_2_34"}
 # Lambda allows a function and its layers 250 MiB unzipped. The rest is for the web adapter and the function.
 MAX_LAYER_MIB = 240
-# Hidden files stay behind, so that a .env beside the catalog is never uploaded.
+# Hidden files stay behind, so that a .env beside the code is never uploaded.
 UNSHIPPED = shutil.ignore_patterns(".*", "__pycache__", "*.pyc")
 
 
@@ -128,21 +129,20 @@ def build_package(out: Path) -> None:
 
 
 def build_catalog(out: Path) -> None:
-    shutil.copytree(ROOT / "config", out / "config", ignore=UNSHIPPED, dirs_exist_ok=True)
-    check_catalog(out)
-    compile_bytecode(out / "config", "/opt/config")
-    add_user_packages(out)
-
-
-def check_catalog(out: Path) -> None:
-    """Load the catalog as it will ship, with only the packages that Lambda will have."""
+    """Copy the catalog with its sources, and load the copy with only the packages that Lambda will have."""
     with tempfile.TemporaryDirectory() as scratch:
         site = Path(scratch)
         install_pins(site, [])
         install_user_requirements(site, [])
         install_package(site)
-        command = (python(), "-S", "-P", "-B", "-m", "sinan_core.cli", "check", "--config", "config")
-        run(*command, failure="The catalog in config/ is not valid.", cwd=out, env={"PYTHONPATH": scratch})
+        module, env = (python(), "-S", "-P", "-B", "-m"), {"PYTHONPATH": scratch}
+        run(*module, "sinan_core.local.bundle", "config", out, failure="Could not copy the catalog.", env=env)
+        failure = "The catalog in config/ is not valid. Lambda has only what its sources.txt and requirements.txt list."
+        run(*module, "sinan_core.cli", "check", "--config", "config", failure=failure, cwd=out, env=env)
+    for name in CATALOG_FOLDERS:
+        if (out / name).is_dir():
+            compile_bytecode(out / name, f"/opt/{name}")
+    add_user_packages(out)
 
 
 def add_user_packages(out: Path) -> None:
@@ -160,10 +160,11 @@ def add_user_packages(out: Path) -> None:
                 shutil.copy(path, target)
             compile_bytecode(out / "python", "/opt/python")
             compile_bytecode(site, "/opt/python")
-        size = sum(path.stat().st_size for path in files(site) | files(out / "config")) / 2**20
+        shipped = files(site).union(*(files(out / name) for name in CATALOG_FOLDERS))
+        size = sum(path.stat().st_size for path in shipped) / 2**20
     if size > MAX_LAYER_MIB:
         raise BuildError(
-            f"The layers take {size:.0f} MiB, and {MAX_LAYER_MIB} fit on Lambda. Take some out of config/."
+            f"The layers take {size:.0f} MiB, and {MAX_LAYER_MIB} fit on Lambda. Trim config/ or its sources."
         )
 
 

@@ -1,12 +1,11 @@
-"""Deploys the catalog folder to a running stack whenever a file in it changes."""
+"""Deploys the catalog folder to a running stack whenever a file in it, or one of its sources, changes."""
 
-import os
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
 from sinan_core.catalog import Catalog, CatalogError, load_catalog
+from sinan_core.sources import Sources, Stamp, stamp
 
 _INTERVAL = 0.2
 
@@ -45,16 +44,5 @@ class Reloader:
             self.error = None
             self.version += 1
 
-    def _snapshot(self) -> dict[str, tuple[int, int, int]]:
-        found = {}
-        for parent, folders, files in os.walk(self._folder):
-            folders[:] = filter(_is_source, folders)
-            for path in (os.path.join(parent, name) for name in filter(_is_source, files)):
-                with suppress(OSError):
-                    status = os.stat(path)
-                    found[path] = (status.st_mtime_ns, status.st_ctime_ns, status.st_size)
-        return found
-
-
-def _is_source(name: str) -> bool:
-    return not (name.startswith((".", "#")) or name.endswith("~") or name == "__pycache__")
+    def _snapshot(self) -> Stamp:
+        return stamp([self._folder, *Sources.of(self._folder).paths])
