@@ -10,16 +10,13 @@ from agents import Agent
 
 from sinan_core.capabilities import InstructionBuilder
 from sinan_core.catalog.definitions import GUARDRAIL_TYPES, AgentDefinition, GuardrailCategory, GuardrailDefinition
-from sinan_core.catalog.loading.python_files import PACKAGE_PREFIX
-from sinan_core.catalog.problems import Place
+from sinan_core.catalog.loading.registrations import register
 from sinan_core.catalog.registries import (
     AgentRegistry,
     CapabilityRegistry,
     GuardrailRegistry,
-    Registry,
     ToolRegistry,
     current_registries,
-    process_registries,
 )
 from sinan_core.catalog.tool_definition import ToolDefinition
 
@@ -161,18 +158,4 @@ def _own_name(value: Any) -> str:
 
 
 def _register(attribute: str, name: str, value: Any) -> None:
-    """Register with the folder being loaded if one of its files is running, and otherwise with the process.
-
-    An installed module runs once however many folders import it, so its registrations must outlive the first.
-    """
-    frame = inspect.currentframe()
-    while frame and frame.f_code.co_name != "<module>":
-        frame = frame.f_back
-    in_folder = frame is not None and frame.f_globals.get("__name__", "").startswith(PACKAGE_PREFIX)
-    registries = current_registries() if in_folder else process_registries()
-    registry: Registry[Any] = getattr(registries, attribute)
-    if frame and registries is not process_registries():
-        if first := registry.places.get(name):
-            raise ValueError(f"the {registry.kind} {name!r} is already registered at {first.file}:{first.line}")
-        registry.places[name] = Place(frame.f_code.co_filename, frame.f_lineno, name)
-    registry.put(name, value)
+    register(inspect.currentframe(), attribute, name, value)
