@@ -152,7 +152,7 @@ Resources:
     Metadata: {BuildMethod: makefile, ContextPath: infra, WorkingDirectory: .}
     Properties:
       CodeUri: functions/worker
-      Handler: app.handler
+      Handler: sinan_worker.handler
       Timeout: 900
       MemorySize: !Ref MemorySize
       Role: !GetAtt WorkerRole.Arn

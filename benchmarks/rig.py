@@ -104,7 +104,8 @@ class Rig:
     @contextmanager
     def worker(self, build: str, resources: Resources, catalog: Path = CATALOG, **variables: str) -> Iterator[Worker]:
         env = self.lambda_environment(build, resources, catalog) | variables
-        command = ["python3", DRIVERS / "run_handler.py", "app.handler" if build == SINAN else "stock_worker.handler"]
+        handler = "sinan_worker.handler" if build == SINAN else "stock_worker.handler"
+        command = ["python3", DRIVERS / "run_handler.py", handler]
         with self._start(f"{build}-worker", command, env, talks=True) as process:
             yield Worker(process, resources)
 

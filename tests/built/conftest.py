@@ -71,7 +71,8 @@ def under_runtime_client(built, environment, tmp_path):
         with RuntimeApi() as lambda_:
             variables = environment(function) | {"AWS_LAMBDA_RUNTIME_API": lambda_.address, **more}
             variables["PYTHONPATH"] += f":{built.runtime}"
-            command, task = [built.bin / "python3", "-m", "awslambdaric", "app.handler"], f"{function.title()}Function"
+            handler = "sinan_worker.handler" if function == "worker" else "app.handler"
+            command, task = [built.bin / "python3", "-m", "awslambdaric", handler], f"{function.title()}Function"
             lambda_.log = tmp_path / f"{function}.log"
             with running(command, lambda_.log, env=variables, cwd=built.artifacts / task):
                 yield lambda_
