@@ -8,23 +8,73 @@ import re
 import shlex
 import sys
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from importlib import metadata
 from pathlib import Path
 
+from sinan_core.errors import SinanError
 from sinan_core.local.project import PACKAGE, project_files
 
 _STARTER = "infra/starter/"
 # pyproject.toml puts the same paths into a wheel, under sinan_core/_project.
 _PROJECT_PATHS = ("template.yaml", "samconfig.toml", ".gitignore", "config", "functions", "infra")
+# An app has its own README, and a pytest.ini would take the place of its settings for pytest.
+_EXAMPLE_ONLY = ("config/", "tests/", "README.md", "pytest.ini")
 
 
-def run(directory: Path) -> int:
-    """Write the project into `directory`, unless that would replace anything."""
-    files = _project(directory)
-    if taken := sorted({path for name in files for path in _obstacles(directory, name)}):
+def run(directory: Path | None, app: str | None = None) -> int:
+    """Write the project into `directory`, unless that would replace anything. `app` is MODULE:AGENT."""
+    if app is not None:
+        directory = directory or Path()
+        try:
+            summary = _write_around(app, directory)
+        except SinanError as error:
+            raise SinanError(f"Nothing was written. {error}") from error
+    elif directory is None:
+        raise SinanError("`sinan init` needs a folder for a new project, or --from MODULE:AGENT to wrap an app.")
+    else:
+        files = _project(directory)
+        _require_free(directory, files)
+        _write(directory, files)
+        summary = "Wrote a project. Its agents are in config/agents.yaml."
+    enter = "" if directory == Path() else f"  cd {shlex.quote(str(directory))}\n"
+    sys.stdout.write(
+        f"{summary}\n\nNext:\n\n{enter}"
+        "  sinan dev                  # talk to the agents\n"
+        "  pytest                     # test them\n"
+        "  sam build && sam deploy    # run them on AWS\n"
+    )
+    return 0
+
+
+def _write_around(app: str, directory: Path) -> str:
+    """Write a project that serves an existing app in place of the example, and say what was done."""
+    from sinan_core.cli.wrap.app import wrap
+
+    example = _project(directory)
+    files = {name: content for name, content in example.items() if not name.startswith(_EXAMPLE_ONLY)}
+    files["requirements-sinan.txt"] = files.pop("requirements.txt")
+    notes = ["requirements-sinan.txt installs this version of Sinan on another machine."]
+    if any(_obstacles(directory, ".gitignore")):
+        del files[".gitignore"]
+        notes.append("Add .aws-sam/ to your .gitignore.")
+    elsewhere = f" Give the project a folder of its own: sinan init FOLDER --from {shlex.quote(app)}"
+    # All of config/ is imported and deployed, so it cannot be shared with the app.
+    _require_free(directory, ["config", *files], elsewhere)
+    wrapped = wrap(app, directory / "config", example["config/requirements.txt"].decode())
+    _require_free(directory, wrapped.files, elsewhere)
+    _write(directory, files | {name: text.encode() for name, text in wrapped.files.items()})
+    return "\n- ".join([f"Wrote a project around {app}, and changed none of your files.\n", *wrapped.notes, *notes])
+
+
+def _require_free(directory: Path, names: Iterable[str], advice: str = "") -> None:
+    if taken := sorted({path for name in names for path in _obstacles(directory, name)}):
         more = f" and {len(taken) - 3} more" if len(taken) > 3 else ""
-        raise FileExistsError(f"Nothing was written, because this would overwrite {', '.join(taken[:3])}{more}.")
+        listed = f"{', '.join(taken[:3])}{more}"
+        raise FileExistsError(f"Nothing was written, because this would overwrite {listed}.{advice}")
+
+
+def _write(directory: Path, files: dict[str, bytes]) -> None:
     for name, content in files.items():
         path = directory / name
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -32,13 +82,6 @@ def run(directory: Path) -> int:
             file.write(content)
         if path.suffix == ".sh":
             path.chmod(0o755)
-    sys.stdout.write(
-        f"Wrote a project. Its agents are in config/agents.yaml. Next:\n\n  cd {shlex.quote(str(directory))}\n"
-        "  sinan dev                  # talk to them\n"
-        "  pytest                     # test them\n"
-        "  sam build && sam deploy    # run them on AWS\n"
-    )
-    return 0
 
 
 def _obstacles(directory: Path, name: str) -> Iterator[str]:

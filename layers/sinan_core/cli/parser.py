@@ -63,7 +63,8 @@ def _parser() -> argparse.ArgumentParser:
         return added
 
     init = command("init", "init:run", "write a new deployable project")
-    init.add_argument("directory", type=Path, metavar="DIR")
+    init.add_argument("directory", type=Path, nargs="?", metavar="DIR", help="with --from, this folder by default")
+    init.add_argument("--from", dest="app", metavar="MODULE:AGENT", help="serve an agent of the app in this folder")
 
     dev = command("dev", "dev:run", "serve the API, the worker and the playground on this machine", config)
     dev.add_argument("--port", type=_port, default=8000, metavar="N", help="the port on 127.0.0.1 (8000)")

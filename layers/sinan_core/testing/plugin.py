@@ -35,9 +35,13 @@ def sinan_model(request: pytest.FixtureRequest) -> Iterator[ModelServer]:
 
 
 @pytest.fixture
-def sinan_catalog(pytestconfig: pytest.Config) -> Catalog | Path:
-    """What the `sinan` fixture serves: the project's config/ folder, unless you override this fixture."""
-    return pytestconfig.rootpath / "config"
+def sinan_catalog(request: pytest.FixtureRequest) -> Catalog | Path:
+    """What the `sinan` fixture serves: the project's config/ folder, unless you override this fixture.
+
+    The project is pytest's root, or if that has no catalog, the nearest folder above the test that has one.
+    """
+    folders = [parent / "config" for parent in (request.config.rootpath, *request.path.parents)]
+    return next((folder for folder in folders if any(folder.glob("agents.y*ml"))), folders[0])
 
 
 @pytest.fixture
