@@ -2,12 +2,13 @@ PYTHON ?= python3
 # Pins that a deployment needs, and so every project gets. Those in requirements/ are for working on Sinan itself.
 PINS = infra/requirements
 BIN = .venv/bin
+NEWEST = .tools/newest-sdk
 COMPILE = $(BIN)/uv pip compile --quiet --universal --generate-hashes --no-header --no-annotate $(ARGS)
 
 # The tests start many processes, and each would compile the SDK again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: dev test test-slow lint bench soak pins
+.PHONY: dev test test-slow test-newest-sdk lint bench soak pins
 
 dev: .venv/ready
 	$(BIN)/sinan dev $(ARGS)
@@ -17,6 +18,14 @@ test: .venv/ready
 
 test-slow: .venv/ready .tools/sam/ready
 	PATH="$(CURDIR)/.tools/sam/bin:$$PATH" $(BIN)/pytest -q -n 2 --dist loadfile -m slow $(ARGS)
+
+# Made anew each time, so that it has today's release. Only what that release needs moves from its pin.
+test-newest-sdk: | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python .venv $(NEWEST)
+	$(BIN)/uv pip install --quiet --python $(NEWEST) --require-hashes -r requirements/dev.txt
+	$(BIN)/uv pip install --quiet --python $(NEWEST) --upgrade-package openai-agents openai-agents
+	$(NEWEST)/bin/python -c 'from importlib.metadata import version; print("openai-agents", version("openai-agents"))'
+	PYTHONPATH=layers $(NEWEST)/bin/pytest -q -m "" tests/parity $(ARGS)
 
 lint: .venv/ready .tools/sam/ready
 	$(BIN)/ruff check
