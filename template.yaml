@@ -331,6 +331,7 @@ Resources:
               Action: [bedrock-mantle:CreateInference, bedrock:InvokeModel, bedrock:InvokeModelWithResponseStream]
               Resource:
                 - !Sub arn:${AWS::Partition}:bedrock-mantle:*:${AWS::AccountId}:project/*
+                - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:project/*
                 - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:*inference-profile/*
                 - !Sub arn:${AWS::Partition}:bedrock:*::foundation-model/*
             - !Ref AWS::NoValue

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from sinan_core.plain_json import dumps, embedded_json, loads_strictly
 from sinan_core.text import shortened
+from sinan_core.types.runs import Citation
 
 Item = dict[str, Any]
 ToolOutput = str | list[Item]
@@ -15,6 +16,8 @@ ToolOutput = str | list[Item]
 
 ENVELOPE = "response"
 """The key under which the SDK has a model return any output type that is not an object of its own."""
+
+HOSTED_APPROVAL = "mcp_approval_request"
 
 WITHHELD = "(withheld)"
 """Stands where text was that a guardrail did not pass."""
@@ -40,14 +43,44 @@ def user_message(text: str) -> list[Item]:
     return [{"role": "user", "content": text}] if text else []
 
 
-def calls_in(output: Iterable[Item]) -> list[Item]:
-    """The calls in a model response that this side must answer."""
-    return [item for item in output if "call_id" in item and item["type"].endswith("_call")]
+def calls_in(output: Sequence[Item]) -> list[Item]:
+    """What this side must answer in a model response: calls, and requests to approve a call that the provider makes."""
+    answered = {item.get("call_id") for item in output if item["type"].endswith("_output")}
+    return [
+        item
+        for item in output
+        if item["type"] in ("function_call", HOSTED_APPROVAL)
+        or (item["type"].endswith("_call") and item.get("call_id") not in {None, *answered})
+    ]
+
+
+def id_of_call(call: Item) -> str:
+    return str(call.get("id") if call["type"] == HOSTED_APPROVAL else call["call_id"])
 
 
 def thoughts_in(output: Iterable[Item]) -> list[str]:
-    """The summaries of the model's reasoning."""
-    return [part["text"] for item in output if item["type"] == "reasoning" for part in item.get("summary") or ()]
+    """The model's reasoning: its summaries, or the text itself from a host that makes none."""
+    reasonings = (item for item in output if item["type"] == "reasoning")
+    parts = (part for item in reasonings for part in item.get("summary") or item.get("content") or ())
+    return [part["text"] for part in parts if part["text"].strip()]
+
+
+def citations_in(output: Iterable[Item]) -> list[Citation]:
+    """The sources that the messages cite. An address is passed on only if it is safe to make a link of."""
+    parts = (part for item in output if item["type"] == "message" for part in item["content"])
+    lists = (part["annotations"] for part in parts if isinstance(part.get("annotations"), list))
+    citations = []
+    for note in (note for notes in lists for note in notes if isinstance(note, dict)):
+        texts = {key: note[key] for key in ("url", "title", "file_id", "filename") if isinstance(note.get(key), str)}
+        given: dict[str, Any] = {key: text for key, text in texts.items() if text}
+        start, end = note.get("start_index"), note.get("end_index")
+        if type(start) is int and type(end) is int and 0 <= start < end:
+            given |= {"start_index": start, "end_index": end}
+        if given.get("url", "").lower().startswith(("https://", "http://")):
+            citations.append(Citation("url", **given))
+        elif "url" not in given and given.keys() & {"file_id", "filename"}:
+            citations.append(Citation("file", **given))
+    return citations
 
 
 def arguments_of(call: Item) -> Any:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import base64
+import dataclasses
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NoReturn
 
-from pydantic_core import to_json
+from pydantic_core import to_json, to_jsonable_python
 
 from sinan_core.text import clean_text
 
@@ -57,9 +59,38 @@ def as_text(value: Any) -> str:
     if callable(getattr(value, "to_dict", None)):
         value = value.to_dict()
     try:
-        return to_json(value, fallback=str).decode()
-    except ValueError:  # it holds broken text or bytes
-        return clean_text(json.dumps(value, ensure_ascii=False, default=str, skipkeys=True))
+        return to_json(value, fallback=_as_data).decode()
+    except ValueError:  # it holds half a character, or bytes that are no text
+        return clean_text(dumps(_with_text_only(value)))
+
+
+def _as_data(value: Any) -> Any:
+    """For what pydantic does not know. The `str` of an array or a table leaves rows out, and most objects have none."""
+    for name in ("to_dict", "tolist"):
+        if callable(convert := getattr(value, name, None)):
+            return convert()
+    has_text = any({"__str__", "__repr__"} & vars(kind).keys() for kind in type(value).__mro__[:-1])
+    return str(value) if has_text else f"[A {type(value).__name__} is left out here: it cannot be written as JSON.]"
+
+
+def _with_text_only(value: Any) -> Any:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bytes | bytearray):
+        try:
+            return value.decode()
+        except UnicodeDecodeError:
+            return f"base64:{base64.b64encode(value).decode()}"
+    if isinstance(value, Mapping):
+        keys = (key if isinstance(key, str) else dumps(key) for key in map(_with_text_only, value))
+        return dict(zip(keys, map(_with_text_only, value.values()), strict=True))
+    if isinstance(value, list | tuple | set | frozenset):
+        return [_with_text_only(each) for each in value]
+    if callable(getattr(value, "model_dump", None)):
+        return _with_text_only(value.model_dump())
+    if dataclasses.is_dataclass(value):
+        return _with_text_only({each.name: getattr(value, each.name) for each in dataclasses.fields(value)})
+    return to_jsonable_python(value, fallback=_as_data)
 
 
 def embedded_json(text: str) -> Iterator[Any]:

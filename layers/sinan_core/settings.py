@@ -29,6 +29,8 @@ class Settings:
     mcp_write_tools: bool = False
     tracing: str = "off"
     aws_endpoint: str | None = None
+    log_provider_errors: bool = False
+    """Log a provider's own words too. They may quote a key or the conversation, so only `sinan dev` sets this."""
 
     @classmethod
     def from_env(cls) -> Settings:

@@ -5,6 +5,7 @@ from sinan_core.catalog.definitions import AgentDefinition, GuardrailCategory, G
 from sinan_core.catalog.deployment import Limits, MCPServerConfig, Price, ProviderConfig, RemoteMCPConfig
 from sinan_core.catalog.loading.loader import load_catalog
 from sinan_core.catalog.policies import (
+    Fallback,
     HistoryWindow,
     ModelRetryConfig,
     RetryBackoffConfig,
@@ -51,6 +52,7 @@ __all__ = [
     "Catalog",
     "CatalogError",
     "ChatResponse",
+    "Fallback",
     "GuardrailCategory",
     "GuardrailDefinition",
     "GuardrailRegistry",

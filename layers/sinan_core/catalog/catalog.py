@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any
 
-from sinan_core.catalog.definitions import AgentDefinition
+from sinan_core.catalog.definitions import DEFAULT_PROVIDER, AgentDefinition
 from sinan_core.catalog.deployment import Limits, MCPServerConfig, Price, ProviderConfig, RemoteMCPConfig
 from sinan_core.catalog.registration import MCP_CONTEXT, RUN_CONTEXT
 from sinan_core.catalog.registries import GuardrailRegistry, Registries, ToolRegistry, process_registries
@@ -30,6 +30,10 @@ class Catalog:
     prices: Mapping[str, Price] = field(default_factory=dict)
     context_factory: Callable[[str, dict[str, Any]], Any] | None = None
     mcp_context_factory: Any | None = None
+
+    def price_of(self, model: str, provider: str | None) -> Price | None:
+        """`provider/model` comes first, for a model that costs more at one provider than at another."""
+        return self.prices.get(f"{provider or DEFAULT_PROVIDER}/{model}") or self.prices.get(model)
 
 
 def assemble(registries: Registries, agents: Mapping[str, AgentDefinition]) -> Catalog:

@@ -9,13 +9,14 @@ from dataclasses import KW_ONLY, dataclass, field
 from enum import StrEnum
 from typing import Any, Self
 
-from agents import Agent, InputGuardrail, ModelSettings, OutputGuardrail, Tool, ToolInputGuardrail
+from agents import Agent, InputGuardrail, Model, ModelSettings, OutputGuardrail, Tool, ToolInputGuardrail
 
 from sinan_core.capabilities import Capability, TurnBudget
-from sinan_core.catalog.policies import HistoryWindow, ModelRetryConfig, ToolOutputTrimConfig
-from sinan_core.sdk.nested_runs import name_of
+from sinan_core.catalog.policies import Fallback, HistoryWindow, ModelRetryConfig, ToolOutputTrimConfig
+from sinan_core.sdk.defaults import get_default_model
 
 DEFAULT_MODEL = "gpt-4o-mini"
+DEFAULT_PROVIDER = "default"
 MAX_TOOL_RESULT_CHARS = 60_000
 
 Instructions = Callable[[Any, Any], str | Awaitable[str]]
@@ -38,7 +39,7 @@ class AgentDefinition:
     output_dataclass: Any = None
     model_settings_fn: Callable[..., Any] | None = None
     capabilities: Sequence[Capability] = field(default_factory=list)
-    model: str = DEFAULT_MODEL
+    model: str | Model = DEFAULT_MODEL
     invalid_output_recovery: bool = True
     model_retry: ModelRetryConfig | None = None
     model_timeout: float | None = None
@@ -48,7 +49,9 @@ class AgentDefinition:
     as_tool_parameters: Any = None
     as_tool_max_turns: int | None = None
     as_tool_turn_budget: TurnBudget | None = None
-    provider: str = "default"
+    provider: str = DEFAULT_PROVIDER
+    fallbacks: Sequence[Fallback] = field(default_factory=list)
+    """Each may also be given as a dict of its fields, or as its model alone."""
     model_settings: ModelSettings | None = None
     max_turns: int | None = None
     turn_budget: TurnBudget | None = None
@@ -62,7 +65,7 @@ class AgentDefinition:
     history_window: HistoryWindow = field(default_factory=HistoryWindow.model_construct)
     internal: bool = False
     sdk_agent: Agent[Any] | None = field(default=None, repr=False)
-    """Set by `register_agent` for one of the SDK's own agents, which says for itself what it has and does."""
+    """Set by `register_agent` for one of the SDK's own agents, to which the other fields then add."""
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         if "requires_schema_injection" in kwargs:
@@ -86,12 +89,19 @@ class AgentDefinition:
             raise TypeError(f"capabilities of agent {self.name!r} must be instances of Capability")
         if isinstance(self.output_dataclass, str):
             raise TypeError(f"output_dataclass of agent {self.name!r} must be the class itself, not its name")
+        if not isinstance(self.model, str | Model):
+            raise TypeError(f"model of agent {self.name!r} must be a name or one of the SDK's Model objects")
+        if not isinstance(self.fallbacks, list | tuple):
+            raise TypeError(f"fallbacks of agent {self.name!r} must be a list")
+        vars(self)["fallbacks"] = [Fallback.of(each) for each in self.fallbacks]
         # Copied, so that a list which goes on to serve another agent does not change this one.
         vars(self).update({key: list(value) for key, value in vars(self).items() if isinstance(value, list)})
 
     @classmethod
     def of(cls, agent: Agent[Any]) -> AgentDefinition:
-        return cls(agent.name, agent.handoff_description or "", model=name_of(agent.model), sdk_agent=agent)
+        return cls(
+            agent.name, agent.handoff_description or "", model=agent.model or get_default_model(), sdk_agent=agent
+        )
 
     def admits(self, caller: str) -> bool:
         """Whether a run of this caller may reach the agent at all."""
@@ -111,12 +121,12 @@ class AgentDefinition:
 
     def with_defaults(self) -> AgentDefinition:
         """This agent, with the fields that fall back on other fields filled in."""
-        fallbacks: dict[str, Any] = {
+        defaults: dict[str, Any] = {
             "instructions": self.description,
             "as_tool_max_turns": self.max_turns,
             "as_tool_turn_budget": self.turn_budget,
         }
-        missing = {key: value for key, value in fallbacks.items() if value and not getattr(self, key)}
+        missing = {key: value for key, value in defaults.items() if value and not getattr(self, key)}
         return dataclasses.replace(self, **missing) if missing else self
 
     def build_hosted_tools(self) -> list[Tool]:

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, model_validator
 
 from sinan_core.catalog.yaml.section import Amount, Name, Positive, Seconds, Section, ShortOrLong
+from sinan_core.sdk.dialects import bedrock
 
 
 def _url(text: str) -> str:
@@ -27,6 +28,7 @@ def _variable(text: str) -> str:
 
 
 Url = Annotated[str, AfterValidator(_url)]
+Api = Literal["responses", "chat_completions"]
 Variable = Annotated[str, AfterValidator(_variable)]
 
 
@@ -34,7 +36,8 @@ class ProviderConfig(Section):
     """Where a model is served. The key comes from an environment variable or from Secrets Manager."""
 
     type: Literal["openai", "azure", "bedrock", "compatible"] = "openai"
-    api: Literal["responses", "chat_completions"] = "responses"
+    api: Api | None = None
+    """Unless it is set, Responses is used wherever the host has it."""
     base_url: Url | None = None
     api_version: Name | None = None
     region: Name | None = None
@@ -51,6 +54,14 @@ class ProviderConfig(Section):
         if self.api_key_env and self.api_key_secret:
             raise ValueError("set api_key_env or api_key_secret, not both")
         return self
+
+    def apis_for(self, model: str) -> list[Api]:
+        """The API to ask the model by, and then any to try if the host lacks that."""
+        if self.api:
+            return [self.api]
+        if self.type == "bedrock" and not self.base_url and not bedrock.has_responses_api(model):
+            return ["chat_completions", "responses"]
+        return ["responses", "chat_completions"]
 
 
 class Limits(Section):
@@ -80,14 +91,20 @@ class RemoteMCPConfig(Section):
     token_secret: Name | None = None
     tools: list[Name] | None = None
     needs_approval: ShortOrLong[bool, list[Name]] = False
+    approvers: list[Name] = Field(default_factory=list)
+    idempotent: ShortOrLong[bool, list[Name]] = False
+    optional: bool = False
+    """Whether a run goes on without its tools while it is down."""
     timeout: Seconds = 30.0
 
-    restrictions = frozenset({"tools", "needs_approval"})
+    restrictions = frozenset({"tools", "needs_approval", "approvers"})
 
     @model_validator(mode="after")
     def _has_one_token(self) -> RemoteMCPConfig:
         if self.token_env and self.token_secret:
             raise ValueError("set token_env or token_secret, not both")
+        if self.approvers and not self.needs_approval:
+            raise ValueError("approvers has no effect without needs_approval")
         return self
 
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
 
-from agents import ModelRetryBackoffSettings, ModelRetrySettings, retry_policies
+from agents import Model, ModelRetryBackoffSettings, ModelRetrySettings, ModelSettings, retry_policies
 from agents.extensions import ToolOutputTrimmer
 from pydantic import Field
 
@@ -12,6 +14,23 @@ from sinan_core.capabilities import TurnBudget
 from sinan_core.catalog.yaml.section import Amount, Count, Name, Positive, Section
 
 RetryTrigger = Literal["provider_suggested", "network_error", "retry_after"]
+
+
+@dataclass(frozen=True)
+class Fallback:
+    """A model to try when those before it are down. What is not given is the agent's own."""
+
+    model: str | Model | None = None
+    provider: str | None = None
+    model_settings: ModelSettings | None = None
+
+    def __post_init__(self) -> None:
+        if not (self.model or self.provider) or not isinstance(self.model, str | Model | None):
+            raise TypeError("a fallback needs a provider, or a model as a name or one of the SDK's Model objects")
+
+    @classmethod
+    def of(cls, given: Any) -> Fallback:
+        return given if isinstance(given, cls) else cls(**given) if isinstance(given, Mapping) else cls(given)
 
 
 class RetryBackoffConfig(Section):

@@ -12,8 +12,11 @@ from pydantic import BaseModel, Field, TypeAdapter
 
 from sinan_core.capabilities import Capability
 from sinan_core.catalog.definitions import AgentDefinition
+from sinan_core.items import Item, user_message
+from sinan_core.sdk.agent_tools import AgentTool
 from sinan_core.sdk.arguments import Arguments, validate_by_type
 from sinan_core.sdk.callee import Callee
+from sinan_core.sdk.function_tools import fit_for_providers
 
 Link = Callable[[], "ResolvedAgent"]
 """Gives another agent. It is a function because agents may lead to each other."""
@@ -38,11 +41,15 @@ class SubAgent:
 
     agent: Link
     parameters: TypeAdapter[Any]
+    options: AgentTool | None = None
+    """Those of `as_tool()`, if that made it."""
 
-    def message(self, arguments: Arguments) -> str:
+    async def input(self, arguments: Arguments) -> list[Item]:
+        if self.options:
+            return await self.options.input(arguments)
         if isinstance(arguments.parsed, SubAgentRequest):
-            return arguments.parsed.input
-        return self.parameters.dump_json(arguments.parsed).decode()
+            return user_message(arguments.parsed.input)
+        return user_message(self.parameters.dump_json(arguments.parsed).decode())
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,10 +59,14 @@ class ResolvedTool:
     tool: FunctionTool
     policy: ToolPolicy
     sub_agent: SubAgent | None = None
+    server: str | None = None
+    """The MCP server that it belongs to."""
+    is_away: bool = False
+    """Its server is down, and it is there only for the calls that have been recorded."""
 
     @classmethod
     def undescribed(cls, tool: FunctionTool) -> ResolvedTool:
-        """A tool that only says for itself whether it needs approval, such as a remote one."""
+        """A tool that only says for itself whether it needs approval, such as a capability's."""
         return cls(tool, ToolPolicy(tool.needs_approval))
 
     @property
@@ -71,6 +82,10 @@ class ResolvedTool:
     def callee(self) -> Callee:
         return Callee(self.tool)
 
+    @cached_property
+    def for_providers(self) -> FunctionTool:
+        return fit_for_providers(self.tool)
+
     def validate(self, text: str) -> Arguments:
         return validate_by_type(self.sub_agent.parameters, text) if self.sub_agent else self.callee.validate(text)
 
@@ -81,6 +96,8 @@ class ResolvedHandoff:
     target: Link | None
     """`None` if the handoff chooses its agent only when it is called."""
     has_callback: bool = False
+    is_plain: bool = True
+    """It was given as an agent or a name, and not made with `handoff()`."""
 
     @property
     def reads_history(self) -> bool:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,14 +14,11 @@ from agents import (
     FunctionTool,
     Handoff,
     InputGuardrail,
-    ModelSettings,
     OutputGuardrail,
-    RunContextWrapper,
     Tool,
     ToolInputGuardrail,
     handoff,
 )
-from agents.tool_context import ToolContext
 from pydantic import TypeAdapter
 
 from sinan_core.capabilities import ToolErrorRecovery, TurnBudget
@@ -36,20 +34,13 @@ from sinan_core.catalog.resolved import (
     ToolPolicy,
     TurnRules,
 )
+from sinan_core.catalog.sdk_agents import CatalogAgent, sdk_agent_for, with_settings
 from sinan_core.catalog.tool_definition import ToolDefinition
-from sinan_core.sdk.defaults import get_default_model_settings
-from sinan_core.sdk.function_tools import same_code
+from sinan_core.sdk.agent_tools import AgentTool
+from sinan_core.sdk.function_tools import not_called, same_code
 from sinan_core.sdk.handoffs import insides_of
-from sinan_core.user_code import call_on_loop
 
 _ORIGIN = "sinan_origin"
-
-
-@dataclass
-class CatalogAgent(Agent[Any]):
-    """An SDK agent that remembers the definition that it was made from."""
-
-    definition: AgentDefinition = field(kw_only=True, repr=False)
 
 
 def note_origin(copy: FunctionTool, origin: ResolvedTool) -> None:
@@ -65,26 +56,35 @@ class Resolver:
         self._agents: dict[str, ResolvedAgent] = {}
         self._sdk_agents: dict[str, Agent[Any]] = {}
         self._tools: dict[str, ResolvedTool] = {}
+        self._adopted: dict[int, ResolvedAgent] = {}
 
     def agent(self, name: str) -> ResolvedAgent:
         """Raises `ValueError` if it, or something that it names, is not in the catalog."""
         if name not in self._agents:
             definition = self._definition(name)
             own = definition.sdk_agent
-            self._agents[name] = self.adopt(own) if own else self._from_definition(definition)
+            self._agents[name] = self.adopt(own, self._adopted) if own else self._from_definition(definition)
         return self._agents[name]
 
     def adopt(self, agent: Agent[Any], adopted: dict[int, ResolvedAgent] | None = None) -> ResolvedAgent:
         """Resolve one of the SDK's own agents as it is now. It gets its settings from the definition of its name."""
         adopted = {} if adopted is None else adopted
         if id(agent) not in adopted:
-            definition = agent.definition if isinstance(agent, CatalogAgent) else self.catalog.agents.get(agent.name)
+            named = agent.definition if isinstance(agent, CatalogAgent) else self.catalog.agents.get(agent.name)
+            definition = named or AgentDefinition(agent.name)
+            additions = definition if definition.sdk_agent else AgentDefinition(agent.name)
+            tools = [
+                self._adopt_tool(each, adopted) if isinstance(each, FunctionTool) else each for each in agent.tools
+            ]
+            handoffs = [self._adopt_handoff(each, adopted) for each in agent.handoffs]
+            guardrails = [*agent.input_guardrails, *agent.output_guardrails, *self._own_tool_guardrails(agent)]
+            added_tools = [*(self._tool(additions, name) for name in additions.tools), *additions.build_hosted_tools()]
             adopted[id(agent)] = self._assemble(
-                definition or AgentDefinition(agent.name),
-                agent,
-                [self._adopt_tool(tool) if isinstance(tool, FunctionTool) else tool for tool in agent.tools],
-                [self._adopt_handoff(each, adopted) for each in agent.handoffs],
-                [*agent.input_guardrails, *agent.output_guardrails, *self._own_tool_guardrails(agent)],
+                definition,
+                agent if isinstance(agent, CatalogAgent) else with_settings(agent, additions),
+                _extended(tools, added_tools, lambda each: each.name),
+                _extended(handoffs, self._handoffs(additions), lambda each: each.handoff.agent_name),
+                _extended(guardrails, self._guardrails(additions), lambda each: (type(each), each.guardrail_function)),
             )
         return adopted[id(agent)]
 
@@ -96,12 +96,13 @@ class Resolver:
     def _from_definition(self, definition: AgentDefinition) -> ResolvedAgent:
         agent = self._sdk_agent(definition.name)
         named = [self._tool(definition, name) for name in definition.tools]
-        handoffs = [
+        tools = [*named, *agent.tools[len(named) :]]
+        return self._assemble(definition, agent, tools, self._handoffs(definition), self._guardrails(definition))
+
+    def _handoffs(self, definition: AgentDefinition) -> list[ResolvedHandoff]:
+        return [
             ResolvedHandoff(handoff(self._sdk_agent(name)), partial(self.agent, name)) for name in definition.handoffs
         ]
-        return self._assemble(
-            definition, agent, [*named, *agent.tools[len(named) :]], handoffs, self._guardrails(definition)
-        )
 
     def _assemble(
         self,
@@ -134,20 +135,8 @@ class Resolver:
         """The agent without its handoffs, so that it can be made before the agents that they lead to."""
         if name not in self._sdk_agents:
             definition = self._definition(name)
-            retry = definition.model_retry.build() if definition.model_retry else None
-            settings = definition.model_settings or get_default_model_settings(definition.model)
-            self._sdk_agents[name] = definition.sdk_agent or CatalogAgent(
-                name=name,
-                handoff_description=definition.description,
-                instructions=_instructions(definition),
-                model=definition.model,
-                model_settings=ModelSettings(retry=retry, timeout=definition.model_timeout).resolve(settings),
-                tools=[
-                    *(self._tool(definition, each).tool for each in definition.tools),
-                    *definition.build_hosted_tools(),
-                ],
-                output_type=definition.output_dataclass,
-                definition=definition,
+            self._sdk_agents[name] = definition.sdk_agent or sdk_agent_for(
+                definition, [self._tool(definition, each).tool for each in definition.tools]
             )
         return self._sdk_agents[name]
 
@@ -174,7 +163,10 @@ class Resolver:
     def _tool(self, owner: AgentDefinition, name: str) -> ResolvedTool:
         if name not in self._tools:
             if registered := self.catalog.tools.get_tool(name):
-                self._tools[name] = ResolvedTool(registered.sdk_tool(), _policy_of(registered))
+                tool = registered.sdk_tool()
+                self._tools[name] = ResolvedTool(
+                    tool, _policy_of(registered), self._made_by_as_tool(tool, self._adopted)
+                )
             elif name in self.catalog.agents:
                 self._tools[name] = self._sub_agent_tool(self.catalog.agents[name])
             else:
@@ -184,20 +176,29 @@ class Resolver:
     def _sub_agent_tool(self, definition: AgentDefinition) -> ResolvedTool:
         parameters: TypeAdapter[Any] = TypeAdapter(definition.as_tool_parameters or SubAgentRequest)
         name = re.sub(r"[^a-zA-Z0-9_-]", "_", definition.name)
-        tool = FunctionTool(name, definition.description, parameters.json_schema(), _run_by_the_runtime)
+        tool = FunctionTool(name, definition.description, parameters.json_schema(), not_called)
         return ResolvedTool(tool, ToolPolicy(), SubAgent(partial(self.agent, definition.name), parameters))
 
-    def _adopt_tool(self, tool: FunctionTool) -> ResolvedTool:
+    def _adopt_tool(self, tool: FunctionTool, adopted: dict[int, ResolvedAgent]) -> ResolvedTool:
         """A registered tool keeps its policy in any agent. It is known by its code, as another may have its name."""
         if origin := vars(tool).get(_ORIGIN):
             policy, sub_agent = origin.policy, origin.sub_agent
         else:
             same = [each for each in self.catalog.tools.values() if same_code(each.function, tool)]
             registered = next((each for each in same if each.name == tool.name), same[0] if same else None)
-            policy, sub_agent = _policy_of(registered) if registered else ToolPolicy(), None
-        return ResolvedTool(
-            tool, replace(policy, needs_approval=policy.needs_approval or tool.needs_approval), sub_agent
-        )
+            policy = _policy_of(registered) if registered else ToolPolicy()
+            sub_agent = self._made_by_as_tool(tool, adopted)
+            if registered and registered.name == tool.name and registered.has_description:
+                tool = copy.copy(tool)
+                tool.description = registered.sdk_tool().description
+        needs_approval = policy.needs_approval or tool.needs_approval
+        return ResolvedTool(tool, replace(policy, needs_approval=needs_approval), sub_agent)
+
+    def _made_by_as_tool(self, tool: FunctionTool, adopted: dict[int, ResolvedAgent]) -> SubAgent | None:
+        options = AgentTool.of(tool)
+        if options is None:
+            return None
+        return SubAgent(partial(self.adopt, options.agent(), adopted), options.parameters, options)
 
     def _adopt_handoff(
         self, given: Agent[Any] | Handoff[Any, Any], adopted: dict[int, ResolvedAgent]
@@ -205,27 +206,13 @@ class Resolver:
         if isinstance(given, Agent):
             return ResolvedHandoff(handoff(given), partial(self.adopt, given, adopted))
         target, has_callback = insides_of(given)
-        return ResolvedHandoff(given, partial(self.adopt, target, adopted) if target else None, has_callback)
+        return ResolvedHandoff(given, partial(self.adopt, target, adopted) if target else None, has_callback, False)
 
 
 def _policy_of(tool: ToolDefinition) -> ToolPolicy:
     return ToolPolicy(tool.needs_approval, tool.approvers, tool.idempotent)
 
 
-async def _run_by_the_runtime(context: ToolContext[Any], arguments: str) -> str:
-    raise NotImplementedError("The runtime runs a sub-agent itself, so that its steps are recorded.")
-
-
-def _instructions(definition: AgentDefinition) -> Any:
-    def with_knowledge(text: str | None) -> str:
-        text, knowledge = text or definition.description, definition.knowledge_text
-        return f"{text}\n\n{knowledge}" if knowledge and knowledge.strip() not in text else text
-
-    source = definition.instructions
-    if not callable(source):
-        return with_knowledge(source)
-
-    async def dynamic(context: RunContextWrapper[Any], agent: Agent[Any]) -> str:
-        return with_knowledge(await call_on_loop(source, context, definition))
-
-    return dynamic
+def _extended(own: list[Any], added: list[Any], key: Callable[[Any], object]) -> list[Any]:
+    present = [key(each) for each in own]
+    return [*own, *(each for each in added if key(each) not in present)]

@@ -40,6 +40,10 @@ class ToolDefinition:
         needs_approval = self.needs_approval or getattr(self.function, "needs_approval", False)
         vars(self).update(needs_approval=needs_approval, approvers=tuple(self.approvers))
 
+    @property
+    def has_description(self) -> bool:
+        return bool(self.description or self.parameters_description or self.returns_description)
+
     def sdk_tool(self) -> FunctionTool:
         """The tool under its registered name, with the catalog's description and approval rule."""
         return self._sdk_tool

@@ -60,7 +60,7 @@ def _serve(config: Path, port: int, aws_endpoint: str | None) -> None:
 
     reloader = Reloader(config)
     try:
-        settings = replace(Settings.from_env(), config_dir=config)
+        settings = replace(Settings.from_env(), config_dir=config, log_provider_errors=True)
         stack = Stack(load(config), settings, aws=aws_endpoint, port=port, front=lambda api: Playground(api, status))
         stack.start()
     except ValueError as error:

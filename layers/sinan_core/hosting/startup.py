@@ -16,6 +16,7 @@ from sinan_core.catalog import ProviderConfig
 from sinan_core.hosting.service import Service
 from sinan_core.hosting.warmup import NAME, warm_up
 from sinan_core.sdk.failures import log_fields
+from sinan_core.sdk.nested_runs import name_of
 from sinan_core.stores.head import SessionKey
 from sinan_core.stores.tables.table import Write
 
@@ -37,16 +38,16 @@ async def prime(service: Service, *models: type[BaseModel], plain: bool) -> None
     catalog, runtime = service.catalog, service.runtime
     for model in models:
         model.model_rebuild()
-    used = {agent.provider for agent in catalog.agents.values()}
+    used = {(agent.provider, name_of(agent.model)) for agent in catalog.agents.values()}
     await _prime_aws(service)
     with _optional():
-        for api in {catalog.providers.get(name, ProviderConfig()).api for name in used}:
+        for api in {catalog.providers.get(provider, ProviderConfig()).apis_for(name)[0] for provider, name in used}:
             for stream in (True, False) if plain else (True,):
                 await warm_up(runtime.resolver, api, stream=stream)
     await runtime.providers.open()
-    for name in used:
+    for provider, name in used:
         with _optional():
-            runtime.providers.client(name)
+            runtime.providers.client(provider, name)
     for name in catalog.agents:
         with _optional():
             for tool in runtime.resolver.agent(name).function_tools:

@@ -10,9 +10,10 @@ from agents import Agent, function_tool
 from openai import AsyncOpenAI
 
 from sinan_core.catalog import ProviderConfig
+from sinan_core.catalog.definitions import DEFAULT_PROVIDER
 from sinan_core.catalog.resolver import Resolver
 from sinan_core.errors import RunError, RunErrorKind
-from sinan_core.runtime.providers import DEFAULT, Providers
+from sinan_core.runtime.providers import Providers
 from sinan_core.runtime.request import Attempt, LiveObjects, RunRequest
 from sinan_core.runtime.runs.runtime import Runtime
 from sinan_core.settings import Settings
@@ -26,8 +27,8 @@ async def warm_up(resolver: Resolver, api: str, *, stream: bool) -> None:
     """The run has a store and a model client of its own, and reports nothing."""
     http = httpx2.AsyncClient(transport=httpx2.MockTransport(_answer), trust_env=False)
     async with AsyncOpenAI(api_key=NAME, base_url="https://warmup.invalid", http_client=http) as client:
-        providers = Providers({DEFAULT: ProviderConfig.model_validate({"api": api})}, Settings())
-        agent = Agent(NAME, model=providers.model(DEFAULT, NAME, client), tools=[_tool])
+        providers = Providers({DEFAULT_PROVIDER: ProviderConfig.model_validate({"api": api})}, Settings())
+        agent = Agent(NAME, model=providers.models(DEFAULT_PROVIDER, NAME, client)[0], tools=[_tool])
         runtime = Runtime(Store(MemoryTable()), resolver, providers)
         attempt = Attempt(stream=stream, live=LiveObjects(agent=resolver.adopt(agent)))
         run = await (await runtime.start(RunRequest(NAME, NAME, NAME, NAME), attempt)).result()

@@ -67,14 +67,14 @@ class Meter:
             if self._has_daily_cap:
                 reservation = self._store.spending.reservation(self._record.caller, digest(self._record.pk, place.path))
                 self._reservations.add(reservation)
-                await self._reserve(reservation, self._priced(call.model, most))
+                await self._reserve(reservation, self._priced(call, most))
             self.begin(call)
             yield
         except BaseException as error:
-            self._close(call, error)
+            self.close(call, error)
             raise
         finally:
-            self._close(call)
+            self.close(call)
             self._reserved_tokens -= most.total
             if reservation:
                 self._reservations.discard(reservation)
@@ -91,21 +91,21 @@ class Meter:
     def end(self, call: ModelCall, error: BaseException | None = None) -> None:
         """For calls that the user's code makes, perhaps in a thread."""
         if not self._loop.is_closed():
-            self._loop.call_soon_threadsafe(self._close, call, error)
+            self._loop.call_soon_threadsafe(self.close, call, error)
 
     def count_cut_off(self, call: ModelCall) -> None:
         """For a call that a process which has died may have made."""
         self.begin(call)
-        self._close(call)
+        self.close(call)
 
     def close_all(self) -> None:
         """Count the calls that the end of the attempt has cut off."""
         for call in list(self._open):
-            self._close(call)
+            self.close(call)
         for reservation in self._reservations:
             self._journal.release(reservation)
 
-    def _close(self, call: ModelCall, error: BaseException | None = None) -> None:
+    def close(self, call: ModelCall, error: BaseException | None = None) -> None:
         """Record the call, and charge it to the caller in the same write."""
         if call not in self._open:
             return
@@ -114,9 +114,10 @@ class Meter:
             self._outer.begin(call)
             self._outer.end(call, error)
         if tokens := call.tokens(error):
-            self._journal.record(billed_key(self._record.attempts, next(self._numbers)), Billed(call.model, tokens))
+            key = billed_key(self._record.attempts, next(self._numbers))
+            self._journal.record(key, Billed(call.model, tokens, call.provider))
             if self._has_daily_cap:
-                self._journal.charge(self._priced(call.model, tokens))
+                self._journal.charge(self._priced(call, tokens))
 
     async def _wait_for_room_in_run(self, cap: int | None) -> None:
         """Sub-agents may call models side by side."""
@@ -159,11 +160,11 @@ class Meter:
             raise HandedOver
         await self._store.clock.sleep(random.uniform(0.5, 1) * min(0.05 * 2 ** min(tries, 10), 2))
 
-    def _priced(self, model: str, tokens: Tokens) -> Spend:
+    def _priced(self, call: ModelCall, tokens: Tokens) -> Spend:
         """A model that the catalog has no price for, as a guardrail's may be, costs as much as its dearest."""
-        prices = self._catalog.prices
+        own = self._catalog.price_of(call.model, call.provider)
         per_million = 0.0
-        for price in [prices[model]] if model in prices else prices.values():
+        for price in [own] if own else self._catalog.prices.values():
             cached_price = price.input if price.cached_input is None else price.cached_input
             read = (tokens.input - tokens.cached) * price.input + tokens.cached * cached_price
             per_million = max(per_million, read + tokens.output * price.output)

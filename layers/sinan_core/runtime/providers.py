@@ -13,23 +13,23 @@ from agents import Model, ModelProvider, OpenAIChatCompletionsModel, OpenAIRespo
 from openai import AsyncAzureOpenAI, AsyncOpenAI, Timeout
 
 from sinan_core.catalog import ProviderConfig
+from sinan_core.catalog.definitions import DEFAULT_PROVIDER
 from sinan_core.clock import REAL_CLOCK, Clock
 from sinan_core.errors import RunError, RunErrorKind
+from sinan_core.runtime.host_memory import HostMemory
 from sinan_core.sdk.defaults import (
     get_default_model,
     get_default_openai_client,
     get_default_openai_key,
     get_use_responses_by_default,
 )
-from sinan_core.sdk.json_client import JsonClient
-from sinan_core.sdk.requests import is_openai
+from sinan_core.sdk.dialects import bedrock
+from sinan_core.sdk.dialects.requests import is_openai
 from sinan_core.settings import Settings
 from sinan_core.stores.store import off_loop
 
 if TYPE_CHECKING:
     from sinan_core.secrets_cache import SecretsCache
-
-DEFAULT = "default"
 
 
 class Providers(ModelProvider):
@@ -39,30 +39,39 @@ class Providers(ModelProvider):
         self._clock = clock
         self._configs = configs
         self.settings = settings
+        self.memory = HostMemory(clock)
         self.new_http_client: Callable[[], httpx2.AsyncClient | None] = lambda: None
         """Makes the connection for each provider's client. Without one, the openai package makes its own."""
-        self._clients: dict[asyncio.AbstractEventLoop, dict[str, AsyncOpenAI]] = {}
+        self._clients: dict[asyncio.AbstractEventLoop, dict[tuple[str, str | None], AsyncOpenAI]] = {}
         self._lifetimes: dict[asyncio.AbstractEventLoop, AsyncGenerator[None, None]] = {}
 
     def get_model(self, model_name: str | None) -> Model:
-        return self.model(DEFAULT, model_name or get_default_model())
+        return self.models(DEFAULT_PROVIDER, model_name)[0]
 
-    def model(self, provider: str, name: str, client: AsyncOpenAI | None = None) -> Model:
-        config = self._configs.get(provider)
-        responses = config.api == "responses" if config else get_use_responses_by_default()
-        wrapped: Any = JsonClient(client or self.client(provider))
-        return (OpenAIResponsesModel if responses else OpenAIChatCompletionsModel)(name, wrapped)
+    def models(self, provider: str, name: str | None, client: AsyncOpenAI | None = None) -> list[Model]:
+        """The model on each API that its host may have, the likeliest first. Without a name, a prompt may choose it."""
+        model, config = name or get_default_model(), self._configs.get(provider) or ProviderConfig()
+        client = client or self.client(provider, model)
+        apis = (
+            config.apis_for(model)
+            if provider in self._configs or get_use_responses_by_default()
+            else ["chat_completions"]
+        )
+        return [
+            OpenAIResponsesModel(model, client, model_is_explicit=bool(name))
+            if api == "responses"
+            else OpenAIChatCompletionsModel(model, client)
+            for api in (apis[:1] if is_openai(client) else apis)
+        ]
 
-    def client(self, provider: str) -> AsyncOpenAI:
+    def client(self, provider: str, model: str) -> AsyncOpenAI:
         if provider not in self._configs and (chosen := get_default_openai_client()):
             return chosen.with_options(max_retries=0)
         clients = self._clients[asyncio.get_running_loop()]
-        if provider not in clients:
-            clients[provider] = self.connect(provider)
-        return clients[provider]
-
-    def is_openai(self, provider: str) -> bool:
-        return is_openai(self.client(provider))
+        key = provider, self._base_url(provider, model)
+        if key not in clients:
+            clients[key] = self.connect(provider, model)
+        return clients[key]
 
     async def open(self) -> None:
         """Get ready for the running loop."""
@@ -85,8 +94,8 @@ class Providers(ModelProvider):
             for client in self._clients.pop(loop).values():
                 await client.close()
 
-    def connect(self, provider: str) -> AsyncOpenAI:
-        if provider != DEFAULT and provider not in self._configs:
+    def connect(self, provider: str, model: str) -> AsyncOpenAI:
+        if provider != DEFAULT_PROVIDER and provider not in self._configs:
             raise RunError(RunErrorKind.CATALOG_CHANGED, f"The catalog has no provider {provider!r}.")
         config = self._configs.get(provider) or ProviderConfig()
         # Retries are the agent's `model_retry` alone: the client's own would multiply them.
@@ -94,18 +103,25 @@ class Providers(ModelProvider):
         options["http_client"] = self.new_http_client()
         own_key = config.api_key_env or config.api_key_secret
         key = self._key(provider, config)
+        base_url = self._base_url(provider, model)
         if config.type == "bedrock":
-            from openai.providers import bedrock
+            from openai.providers import bedrock as signed
 
-            where: dict[str, Any] = {
-                "region": config.region,
-                **({"base_url": config.base_url} if config.base_url else {}),
-            }
-            return AsyncOpenAI(provider=bedrock(**where, token_provider=key if own_key else None), **options)
+            host = signed(region=config.region, base_url=base_url, token_provider=key if own_key else None)
+            return AsyncOpenAI(provider=host, **options)
         if config.type == "azure":
-            endpoint = config.base_url or ""
-            return AsyncAzureOpenAI(azure_endpoint=endpoint, api_version=config.api_version, api_key=key, **options)
-        return AsyncOpenAI(api_key=key, base_url=config.base_url or self.settings.openai_base_url, **options)
+            return AsyncAzureOpenAI(
+                azure_endpoint=base_url or "", api_version=config.api_version, api_key=key, **options
+            )
+        return AsyncOpenAI(api_key=key, base_url=base_url, **options)
+
+    def _base_url(self, provider: str, model: str) -> str | None:
+        config = self._configs.get(provider)
+        if not (config and config.type == "bedrock"):
+            return (config and config.base_url) or self.settings.openai_base_url
+        region = config.region or os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
+        given = config.base_url or os.environ.get("AWS_BEDROCK_BASE_URL")
+        return bedrock.base_url(model, region or "", given) if region or given else None
 
     async def secret(self, secret_id: str) -> str:
         return await off_loop(self.secrets.get, secret_id)
@@ -120,7 +136,7 @@ class Providers(ModelProvider):
         """Read for each request, so that it follows rotation and is in no snapshot."""
         settings = self.settings
         # The deployment's own key goes only to the default provider and to OpenAI, never to another host.
-        inherits = provider == DEFAULT or (config.type == "openai" and not config.base_url)
+        inherits = provider == DEFAULT_PROVIDER or (config.type == "openai" and not config.base_url)
         secret_id = config.api_key_secret or (settings.model_secret if inherits and not config.api_key_env else None)
 
         async def key() -> str:

@@ -9,6 +9,7 @@ from typing import Any
 
 from agents import (
     Agent,
+    ModelBehaviorError,
     ToolInputGuardrail,
     ToolInputGuardrailData,
     ToolInputGuardrailTripwireTriggered,
@@ -19,6 +20,7 @@ from agents.tool_context import ToolContext
 
 from sinan_core.catalog.resolved import ResolvedTool
 from sinan_core.plain_json import as_text
+from sinan_core.runtime.journal.history import UNKNOWN_OUTCOME
 from sinan_core.runtime.tool_results import ToolResult
 from sinan_core.sdk.arguments import Arguments, BadArguments
 from sinan_core.sdk.callee import context_with, describe_failure
@@ -42,7 +44,9 @@ class ToolCall:
         try:
             return cls(tool, context, await call_on_loop(tool.validate, text))
         except BadArguments as error:
-            return ToolResult.error(f"Invalid arguments for {tool.name}: {error}")
+            message = f"Invalid arguments for {tool.name}: {error}"
+            own = await tool.callee.explain(context, ModelBehaviorError(message))
+            return ToolResult.error(message) if own is None else ToolResult(own, True)
         except Exception as error:
             return ToolResult(describe_failure(tool.name, error, tool.callee.module), True)
 
@@ -69,7 +73,15 @@ class ToolCall:
 
     async def run(self) -> ToolResult:
         """Run the tool within its timeout, and apply its own output guardrails."""
-        value = await self.tool.callee.run(self.context, self.arguments)
+        outcome = await self.tool.callee.run(self.context, self.arguments)
+        if not outcome.is_unknown or self.tool.repeatable:
+            result = await self.judged(outcome.value)
+            return result._replace(failed=result.failed or outcome.is_unknown or outcome.error is not None)
+        result = await self.judged(outcome.value) if outcome.is_explained else ToolResult(UNKNOWN_OUTCOME, True)
+        return result._replace(failed=True, unknown=True)
+
+    async def judged(self, value: Any) -> ToolResult:
+        """The result for what the tool has returned, or what one of its output guardrails has put in its place."""
         for guardrail in self.tool.tool.tool_output_guardrails or ():
             data = ToolOutputGuardrailData(self.context, self._agent, value)
             if blocked := await _blocked(guardrail, data, ToolOutputGuardrailTripwireTriggered):

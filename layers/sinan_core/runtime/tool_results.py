@@ -26,6 +26,10 @@ log = logging.getLogger("sinan")
 class ToolResult(NamedTuple):
     output: ToolOutput
     failed: bool
+    unknown: bool = False
+    """The call was cut off, and may or may not have taken effect."""
+    value: Any = None
+    """What the tool returned, if `output` was made of that."""
 
     @classmethod
     def of(cls, value: Any) -> ToolResult:
@@ -36,7 +40,7 @@ class ToolResult(NamedTuple):
             log.warning("A tool's result is not JSON", extra=log_fields(error))
             output = f"The tool has run, but what it returned, a {type(value).__name__}, cannot be written as JSON."
         output = within(output, MAX_RESULT_CHARS)
-        return cls(output, isinstance(output, str) and reported_error(output) is not None)
+        return cls(output, isinstance(output, str) and reported_error(output) is not None, value=value)
 
     @classmethod
     def error(cls, message: str) -> ToolResult:

@@ -6,16 +6,20 @@ import copy
 import functools
 import inspect
 import logging
-from collections.abc import Awaitable, Callable
+import typing
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import suppress
 from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import Any
 
-from agents import FunctionTool, RunConfig, ToolErrorFormatterArgs, function_tool
+from agents import AgentsException, FunctionTool, RunConfig, ToolErrorFormatterArgs, UserError, function_tool
 from agents.function_schema import FuncSchema, function_schema
 from agents.tool import _validate_function_tool_output, invoke_function_tool
 from agents.tool_context import ToolContext
 from pydantic import TypeAdapter
 
+from sinan_core.errors import SinanError
 from sinan_core.plain_json import as_text
 from sinan_core.sdk.arguments import Arguments, validate_by_schema, validate_by_type
 from sinan_core.sdk.failures import log_fields
@@ -25,7 +29,29 @@ from sinan_core.user_code import TOOL_THREADS, Exited, call_on_loop, call_user_c
 
 log = logging.getLogger("sinan")
 
-_calling: ContextVar[tuple[Callee, Arguments]] = ContextVar("sinan_calling")
+
+@dataclass
+class Outcome:
+    """What came of a call, of which the SDK passes on only a value."""
+
+    value: Any = None
+    is_unknown: bool = False
+    """It was cut off after it began."""
+    is_explained: bool = False
+    """The value is what the tool's own function for failures has made of one."""
+    error: str | None = None
+    """What a remote server has said went wrong."""
+    was_returned: bool = False
+    """That error came as a result, and not as an exception."""
+
+
+_calling: ContextVar[tuple[Callee, Arguments, Outcome]] = ContextVar("sinan_calling")
+
+
+def current_outcome() -> Outcome | None:
+    """That of the call which is running, for code inside it to add to."""
+    calling = _calling.get(None)
+    return calling[2] if calling else None
 
 
 class Callee:
@@ -51,28 +77,63 @@ class Callee:
             return validate_by_schema(self._tool.params_json_schema, text)
         return validate_by_type(_signature(self._function)[1], text)
 
-    async def run(self, context: ToolContext[Any], arguments: Arguments) -> Any:
-        """The tool's result, or the text for its failure. Its own timeout and failure function apply."""
-        token = _calling.set((self, arguments))
+    async def run(self, context: ToolContext[Any], arguments: Arguments) -> Outcome:
+        """Its value is the tool's result, or the text for its failure. Its own timeout and failure function apply."""
+        outcome = Outcome()
+        token = _calling.set((self, arguments, outcome))
         try:
             text = arguments.text if self._function is None else "{}"
-            return await invoke_function_tool(function_tool=self._runner, context=context, arguments=text)
+            value = await invoke_function_tool(function_tool=self._runner, context=context, arguments=text)
+            outcome.value = error_json(outcome.error) if outcome.error and outcome.was_returned else value
         except Exited as error:
-            return describe_failure(self._tool.name, error, self.module)
+            outcome.value = describe_failure(self._tool.name, error, self.module)
+        except (AgentsException, SinanError):
+            raise
+        except Exception as error:  # the tool has no failure function
+            raise UserError(f"Error running tool {self._tool.name}: {error}") from error
         finally:
             _calling.reset(token)
+        return outcome
+
+    async def explain(self, context: ToolContext[Any], error: Exception) -> str | None:
+        """What the tool's own failure function says of an error. Raises it if that is `None`; `None` if it has none."""
+        if self._tool._use_default_failure_error_function:
+            return None
+        if self._tool._failure_error_function is None:
+            raise error
+        return as_text(await call_on_loop(self._tool._failure_error_function, context, error))
+
+    def rebuilt(self, text: str, *others: Any) -> Any:
+        """The object that a recorded result was made of, by the function's return type or else by these others."""
+        with suppress(Exception):
+            others = (typing.get_type_hints(self._function)["return"], *others)
+        kinds: list[Any] = [*filter(None, others), dict | list]
+        for kind in kinds:
+            with suppress(Exception):
+                return text if kind is str else TypeAdapter(kind).validate_json(text)
+        return text
 
     @functools.cached_property
     def _runner(self) -> FunctionTool:
-        if self._function is not None:
-            return with_invoker(self._tool, _invoker_of_callees())
-        return with_invoker(self._tool, _contained(self._tool.on_invoke_tool))
+        invoker = _contained(self._tool.on_invoke_tool) if self._function is None else _invoker_of_callees()
+        runner = with_invoker(self._tool, invoker)
+        runner.timeout_error_function = self._timed_out
+        return runner
+
+    async def _timed_out(self, context: Any, error: Exception) -> str:
+        outcome, own = _calling.get()[2], self._tool.timeout_error_function
+        outcome.is_unknown, outcome.is_explained = True, own is not None
+        return as_text(await call_on_loop(own, context, error)) if own else error_json(str(error))
 
     async def call_function(self, context: ToolContext[Any], arguments: Arguments) -> Any:
         schema = _signature(self._function)[0]
         args, kwargs = schema.to_call_args(arguments.parsed)
         call = functools.partial(self._function, *([context] if schema.takes_context else []), *args, **kwargs)
         output = await call_user_code(call, threads=TOOL_THREADS)
+        if inspect.isasyncgen(output):
+            output = await call_on_loop(_collected, output)
+        elif inspect.isgenerator(output):  # its body has yet to run
+            output = await call_user_code(list, output, threads=TOOL_THREADS)
         adapter = self._tool._output_type_adapter
         return _validate_function_tool_output(tool_name=self._tool.name, output=output, output_type_adapter=adapter)
 
@@ -82,7 +143,7 @@ def _invoker_of_callees() -> Any:
     """The SDK's invoker, with its handling of failures, for a tool that takes no arguments and calls the callee."""
 
     async def call(context: ToolContext[Any]) -> Any:
-        callee, arguments = _calling.get()
+        callee, arguments, _ = _calling.get()
         return await callee.call_function(context, arguments)
 
     return function_tool(call, use_docstring_info=False).on_invoke_tool
@@ -93,6 +154,8 @@ def format_tool_error(args: ToolErrorFormatterArgs[Any]) -> str:
     if args.error is None:
         return error_json(args.default_message)
     calling = _calling.get(None)
+    if calling and calling[2].error:
+        return error_json(calling[2].error)
     return describe_failure(args.tool_name, args.error, calling[0].module if calling else "")
 
 
@@ -117,6 +180,10 @@ def context_with(context: ToolContext[Any], arguments: Arguments) -> ToolContext
     if context.tool_call:
         validated.tool_call = context.tool_call.model_copy(update={"arguments": validated.tool_arguments})
     return validated
+
+
+async def _collected(items: AsyncIterator[Any]) -> list[Any]:
+    return [item async for item in items]
 
 
 def _contained(invoker: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[Any]]:

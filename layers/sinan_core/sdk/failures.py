@@ -10,6 +10,8 @@ import httpx2
 import openai
 
 from sinan_core.errors import RunError, RunErrorKind, SessionBusy, StorageUnavailable
+from sinan_core.sdk.dialects import faults
+from sinan_core.sdk.dialects.faults import Remedy, fault_of
 
 _Kind = RunErrorKind
 TRANSIENT = frozenset({_Kind.RATE_LIMITED, _Kind.PROVIDER_ERROR, _Kind.MODEL_TIMEOUT})
@@ -23,49 +25,48 @@ _BY_TYPE: tuple[tuple[type[BaseException], RunErrorKind], ...] = (
     (agents.OutputGuardrailTripwireTriggered, _Kind.OUTPUT_GUARDRAIL_TRIPWIRE),
     (agents.ToolInputGuardrailTripwireTriggered, _Kind.TOOL_GUARDRAIL_TRIPWIRE),
     (agents.ToolOutputGuardrailTripwireTriggered, _Kind.TOOL_GUARDRAIL_TRIPWIRE),
-    (openai.APITimeoutError, _Kind.MODEL_TIMEOUT),
     (httpx2.TimeoutException, _Kind.MODEL_TIMEOUT),
-    (openai.APIError, _Kind.PROVIDER_ERROR),
     (httpx2.TransportError, _Kind.PROVIDER_ERROR),
     (SessionBusy, _Kind.SESSION_BUSY),
     (StorageUnavailable, _Kind.STORAGE_UNAVAILABLE),
 )
 
 _SAFE_MESSAGES = {
-    _Kind.CONTEXT_OVERFLOW: "The request does not fit in the model's context.",
     _Kind.MODEL_REFUSAL: "The model refused to answer.",
     _Kind.MODEL_BEHAVIOR: "The model's answer was incomplete or not in the required form.",
-    _Kind.MODEL_TIMEOUT: "The model did not answer in time.",
+    _Kind.MODEL_TIMEOUT: faults.TIMEOUT.message,
     _Kind.INPUT_GUARDRAIL_TRIPWIRE: "A guardrail rejected the message.",
     _Kind.OUTPUT_GUARDRAIL_TRIPWIRE: "A guardrail blocked the answer.",
     _Kind.TOOL_GUARDRAIL_TRIPWIRE: "A guardrail stopped a tool call.",
-    _Kind.RATE_LIMITED: "The model provider is limiting requests.",
-    _Kind.PROVIDER_ERROR: "The model provider failed or could not be reached.",
-    _Kind.PROVIDER_AUTH: "The model provider did not accept this deployment's credentials.",
-    _Kind.PROVIDER_REJECTED: "The model provider rejected the request.",
+    _Kind.PROVIDER_ERROR: faults.OUTAGE.message,
     _Kind.STORAGE_UNAVAILABLE: "The conversation store is unavailable.",
     _Kind.UNKNOWN: "The run failed. The logs hold the cause under its run id.",
 }
 
 
-def kind_of_provider_code(code: object) -> RunErrorKind | None:
-    return {"context_length_exceeded": _Kind.CONTEXT_OVERFLOW, "rate_limit_exceeded": _Kind.RATE_LIMITED}.get(str(code))
-
-
 def classify_run_error(error: BaseException) -> RunErrorKind:
-    """The kind of a failure, from its type and the provider's codes and never from its wording."""
+    """The kind of a failure, from its type, or from what the model's host has said."""
     if isinstance(error, RunError):
         return error.kind
-    if isinstance(error, openai.APIError) and (kind := kind_of_provider_code(error.code)):
-        return kind
-    if isinstance(error, openai.APIStatusError) and error.status_code < 500 and error.status_code not in (408, 409):
-        by_status = {401: _Kind.PROVIDER_AUTH, 403: _Kind.PROVIDER_AUTH, 429: _Kind.RATE_LIMITED}
-        return by_status.get(error.status_code, _Kind.PROVIDER_REJECTED)
+    if fault := fault_of(error):
+        return fault.kind
     return next((kind for cls, kind in _BY_TYPE if isinstance(error, cls)), _Kind.UNKNOWN)
+
+
+def remedy_for(error: BaseException) -> Remedy:
+    """What may help after a request to a model has failed like this."""
+    if fault := fault_of(error):
+        return fault.remedy
+    if isinstance(error, agents.UserError):  # as for an item that cannot be made a Chat Completions message
+        return Remedy.OTHER_FORM
+    is_outage = classify_run_error(error) in TRANSIENT or isinstance(error, ConnectionError | TimeoutError)
+    return Remedy.OTHER_MODEL if is_outage else Remedy.NONE
 
 
 def safe_message(error: BaseException) -> str:
     """What a remote caller is told: exceptions from providers and user code can quote keys and prompts."""
+    if fault := fault_of(error):
+        return fault.message
     return str(error) if isinstance(error, RunError) else _SAFE_MESSAGES.get(classify_run_error(error), str(error))
 
 
@@ -86,8 +87,10 @@ def log_fields(error: BaseException) -> dict[str, Any]:
         "error_type": type(error).__name__,
         "cause_type": type(cause).__name__ if cause is not error else None,
         "error_detail": str(error) if isinstance(error, RunError | StorageUnavailable) else None,
+        "provider_fault": fault.message if (fault := fault_of(error)) else None,
         "frames": [f"{f.f_code.co_filename}:{n} {f.f_code.co_name}" for f, n in traceback.walk_tb(cause.__traceback__)],
     }
-    if isinstance(error, openai.APIStatusError):
-        fields |= {f"provider_{key}": getattr(error, key) for key in ("status_code", "code", "param", "request_id")}
+    if isinstance(error, openai.APIError):
+        names = ("status_code", "type", "code", "param", "request_id")
+        fields |= {f"provider_{name}": getattr(error, name, None) for name in names}
     return {key: value for key, value in fields.items() if value}

@@ -11,6 +11,9 @@ from typing import Any
 from agents import FunctionTool, function_tool, tool_namespace
 from agents.tool_context import ToolContext
 
+from sinan_core.sdk.schemas import can_be_strict, explain_bad_parameter, explain_strict_failure, give_arrays_items
+
+_STANDS_FOR = "sinan_stands_for"
 _CONTEXT_NAMES = frozenset({"ctx", "context", "wrapper", "run_context"})
 
 
@@ -45,15 +48,35 @@ def stand_in(
         allowed_callers=tool.allowed_callers,
     )
     outside.strict_json_schema = tool.strict_json_schema
+    vars(outside)[_STANDS_FOR] = tool
     if namespace := tool._tool_namespace:
         return tool_namespace(name=namespace, description=tool._tool_namespace_description, tools=[outside])[0]
     return outside
 
 
+def shown_to_model(tool: Any) -> Any:
+    """The tool that a stand-in stands for. That has its output schema, which the SDK would hold a stand-in to."""
+    return vars(tool).get(_STANDS_FOR, tool)
+
+
+async def not_called(context: ToolContext[Any], arguments: str) -> str:
+    raise NotImplementedError("This tool only describes a call that is carried out in another way.")
+
+
+def fit_for_providers(tool: FunctionTool) -> FunctionTool:
+    """The tool, or a copy that is not strict if its parameters cannot be. They are validated on this side anyway."""
+    if can_be_strict(tool.params_json_schema):
+        return tool
+    lenient = copy.copy(tool)
+    lenient.strict_json_schema, lenient.params_json_schema = False, copy.deepcopy(tool.params_json_schema)
+    give_arrays_items(lenient.params_json_schema)
+    return lenient
+
+
 def as_function_tool(function: Any, name: str) -> FunctionTool:
     """A new tool for a function or a `@function_tool`, in which an unannotated `ctx` is the run's context."""
     if not isinstance(function, FunctionTool):
-        return function_tool(_annotate_context(function) or function, name_override=name)
+        return _from_function(_annotate_context(function) or function, name)
     annotated = _annotate_context(python_function(function))
     if annotated is None:
         return copy.copy(function)
@@ -72,6 +95,17 @@ def with_invoker(original: FunctionTool, invoker: Any) -> FunctionTool:
     tool = copy.copy(original)
     tool.on_invoke_tool = invoker
     return copy.copy(tool)  # Copying binds the new invoker to this tool, and so to the user's failure function.
+
+
+def _from_function(function: Any, name: str) -> FunctionTool:
+    try:
+        return function_tool(function, name_override=name)
+    except Exception as error:
+        if explain_strict_failure(error):
+            return function_tool(function, name_override=name, strict_mode=False)
+        if explanation := explain_bad_parameter(function):
+            raise TypeError(explanation) from error
+        raise
 
 
 def _annotate_context(function: Any) -> Callable[..., Any] | None:

@@ -51,7 +51,10 @@ def counting_nested_runs(counter: Counter) -> Iterator[None]:
 
 def name_of(model: str | Model | None) -> str:
     """The name that prices go by."""
-    return str(getattr(model, "model", "")) if isinstance(model, Model) else model or get_default_model()
+    if not isinstance(model, Model):
+        return model or get_default_model()
+    name = getattr(model, "model", None)
+    return name if isinstance(name, str) else type(model).__name__
 
 
 class _CountingRunner(AgentRunner):

@@ -19,6 +19,7 @@ from agents import (
 
 from sinan_core.items import ENVELOPE
 from sinan_core.plain_json import embedded_json
+from sinan_core.sdk.schemas import can_be_strict
 from sinan_core.text import clean_escapes
 
 
@@ -67,7 +68,11 @@ def payload_in(schema: AgentOutputSchemaBase, text: str) -> str:
     return schema.payload(text) if isinstance(schema, RecoveringSchema) else text
 
 
-_schema_of_type = lru_cache(1024)(AgentOutputSchema)
+@lru_cache(1024)
+def _schema_of_type(declared: Any) -> AgentOutputSchema:
+    schema = AgentOutputSchema(declared)
+    is_fit = schema.is_plain_text() or can_be_strict(schema.json_schema())
+    return schema if is_fit else AgentOutputSchema(declared, strict_json_schema=False)
 
 
 def output_schema(agent: Agent[Any], *, recover: bool) -> AgentOutputSchemaBase | None:

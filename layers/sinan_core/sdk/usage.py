@@ -27,8 +27,9 @@ def estimate_tokens(*content: Any) -> int:
 class ModelCall:
     """One request to a provider, from before it is sent until it is known what it may have cost."""
 
-    def __init__(self, model: str, input_tokens: Callable[[], int]) -> None:
+    def __init__(self, model: str, input_tokens: Callable[[], int], provider: str | None = None) -> None:
         self.model = model
+        self.provider = provider
         self.input_tokens = input_tokens
         """Gives an estimate. That takes time, and is seldom needed."""
         self._reported: Tokens | None = None
@@ -68,17 +69,20 @@ def sdk_usage(tokens: Tokens) -> Usage:
     return usage
 
 
-def _tokens_in(usage: Any) -> Tokens:
-    def count(source: Any, name: str) -> int:
-        value = getattr(source, name, None)
-        return int(value) if isinstance(value, int | float) and 0 <= value <= _MOST_TOKENS else 0
+def count_in(source: Any, *path: str) -> int:
+    """A count in JSON data or in an object, or 0 if there is no plausible one at this path."""
+    for name in path:
+        source = source.get(name) if isinstance(source, dict) else getattr(source, name, None)
+    return int(source) if isinstance(source, int | float) and 0 <= source <= _MOST_TOKENS else 0
 
-    read, wrote = count(usage, "input_tokens"), count(usage, "output_tokens")
+
+def _tokens_in(usage: Any) -> Tokens:
+    read, wrote = count_in(usage, "input_tokens"), count_in(usage, "output_tokens")
     return Tokens(
         requests=1,
         input=read,
         output=wrote,
-        total=count(usage, "total_tokens") or read + wrote,
-        cached=min(count(getattr(usage, "input_tokens_details", None), "cached_tokens"), read),
-        reasoning=count(getattr(usage, "output_tokens_details", None), "reasoning_tokens"),
+        total=count_in(usage, "total_tokens") or read + wrote,
+        cached=min(count_in(usage, "input_tokens_details", "cached_tokens"), read),
+        reasoning=count_in(usage, "output_tokens_details", "reasoning_tokens"),
     )

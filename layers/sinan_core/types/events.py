@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
-from sinan_core.types.runs import Run, Status
+from sinan_core.types.runs import Citation, Run, Status
 
 _BY_NAME: dict[str, type["EventData"]] = {}
 
@@ -74,6 +74,20 @@ class ReasoningPartDone(EventData, name="reasoning_part_done"):
 @dataclass(frozen=True)
 class Reasoning(EventData, name="reasoning"):
     summary: list[str]
+
+
+@dataclass(frozen=True)
+class Cited(EventData, name="citation"):
+    """A source of the message that has just been sent. The event's data is the citation itself."""
+
+    citation: Citation
+
+    @classmethod
+    def parse(cls, data: Mapping[str, Any]) -> Self:
+        return cls(Citation.parse(data))
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.citation.to_dict()
 
 
 @dataclass(frozen=True)

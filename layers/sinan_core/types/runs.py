@@ -28,6 +28,22 @@ class Approval(Shape):
     """Who may decide, when that is not the run's owner."""
     agent: str | None = None
     """The agent that made the call."""
+    server: str | None = None
+    """The MCP server that the tool belongs to."""
+
+
+@dataclass(frozen=True)
+class Citation(Shape):
+    """A source that the model has cited: a page with a `url`, or a file with a `file_id` or a `filename`."""
+
+    type: Literal["url", "file"]
+    url: str | None = None
+    title: str | None = None
+    file_id: str | None = None
+    filename: str | None = None
+    start_index: int | None = None
+    """With `end_index`, the part of its message that it supports, if the provider says."""
+    end_index: int | None = None
 
 
 @dataclass(frozen=True)
@@ -82,6 +98,11 @@ class Run(Shape):
     expires_at: float | None = None
     """When the first of the approvals lapses, in epoch seconds."""
     unknown_outcomes: list[UnknownOutcome] = field(default_factory=list)
+    citations: list[Citation] = field(default_factory=list)
+    model: str | None = None
+    """The model that answered last, which may be a fallback."""
+    provider: str | None = None
+    """That model's provider, unless it is the default one."""
 
     def __post_init__(self) -> None:
         vars(self)["success"] = self.status == "completed"
@@ -89,7 +110,9 @@ class Run(Shape):
     @classmethod
     def parse(cls, data: Mapping[str, Any]) -> Self:
         """`error_kind` stays plain text, which equals its `RunErrorKind`: a newer stack may have more kinds."""
-        return super().parse({**data, "approvals": [Approval.parse(each) for each in data.get("approvals") or ()]})
+        approvals = [Approval.parse(each) for each in data.get("approvals") or ()]
+        citations = [Citation.parse(each) for each in data.get("citations") or ()]
+        return super().parse({**data, "approvals": approvals, "citations": citations})
 
     def to_dict(self) -> dict[str, Any]:
         data = super().to_dict()

@@ -10,7 +10,7 @@ from itertools import chain
 from agents import AgentOutputSchema, AgentOutputSchemaBase
 
 from sinan_core.capabilities.turn_budget import EXTENSION_TOOL
-from sinan_core.catalog.definitions import AgentDefinition, GuardrailCategory
+from sinan_core.catalog.definitions import DEFAULT_PROVIDER, AgentDefinition, GuardrailCategory
 from sinan_core.catalog.loading.merging import Merger, Names
 from sinan_core.catalog.problems import Place, nearest
 
@@ -29,7 +29,7 @@ class Checks:
         self.source = names.yaml.source
         self.report = self.source.report
         self.usable_types: set[int] = set()
-        self.providers = {"default", *self.source.names("providers")}
+        self.providers = {DEFAULT_PROVIDER, *self.source.names("providers")}
 
     def run(self) -> None:
         for name, agent in self.agents.items():
@@ -67,7 +67,7 @@ class Checks:
         servers = self.source.names("remote_mcp_servers")
         for index, name in enumerate(agent.remote_mcp_servers):
             self._member(written.place("remote_mcp_servers", index), "MCP server", name, servers, "remote_mcp_servers")
-        if agent.tool_output_trim and not agent.remote_mcp_servers:
+        if agent.tool_output_trim and not (agent.remote_mcp_servers or agent.sdk_agent):
             # History holds the results of other agents' tools too, so any tool of the catalog may be named.
             for index, name in enumerate(agent.tool_output_trim.trimmable_tools or ()):
                 if name not in self.agents and name not in _HOSTED:
@@ -76,13 +76,13 @@ class Checks:
 
     def _model(self, agent: AgentDefinition, written: Merger) -> None:
         self._member(written.place("provider"), "provider", agent.provider, self.providers, "providers")
+        for index, fallback in enumerate(agent.fallbacks):
+            if fallback.provider:
+                place = written.place("fallbacks", index, "provider")
+                self._member(place, "provider", fallback.provider, self.providers, "providers")
         provider = self.document.providers.get(agent.provider)
-        if agent.hosted_tools and provider and provider.api != "responses":
+        if agent.hosted_tools and provider and provider.api == "chat_completions":
             self.report.add(written.place("hosted_tools"), "hosted tools need a provider with `api: responses`")
-        prices, limits = self.source.names("prices"), self.document.limits
-        if limits and limits.dollars_per_caller_per_day and agent.model not in prices:
-            message = f"limits.dollars_per_caller_per_day is set, but prices has no entry for {agent.model!r}"
-            self.report.add(written.place("model"), message, nearest(agent.model, prices))
 
     def _types(self, agent: AgentDefinition, written: Merger) -> None:
         output = "output_dataclass" if "output_dataclass" in written.python else "output"
@@ -168,10 +168,11 @@ class Checks:
                 if found and found.category != GuardrailCategory.TOOL_INPUT:
                     self.report.add(place, f"{guardrail!r} is an {found.category} guardrail; MCP runs only tool_input")
         for name, remote in self.document.remote_mcp_servers.items():
-            if remote.tools is not None and isinstance(remote.needs_approval, list):
-                for index, tool in enumerate(remote.needs_approval):
-                    place = self.source.place("remote_mcp_servers", name, "needs_approval", index)
-                    self._member(place, "tool", tool, remote.tools, "this server's tools")
+            for key in ("needs_approval", "idempotent"):
+                if remote.tools is not None and isinstance(listed := getattr(remote, key), list):
+                    for index, tool in enumerate(listed):
+                        place = self.source.place("remote_mcp_servers", name, key, index)
+                        self._member(place, "tool", tool, remote.tools, "this server's tools")
 
     def _conditions(self) -> None:
         """A missing setting is false, unless it looks like a misspelling of one that is there."""

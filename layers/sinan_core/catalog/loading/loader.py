@@ -12,6 +12,8 @@ from sinan_core.catalog.deployment import Limits
 from sinan_core.catalog.loading.checks import Checks
 from sinan_core.catalog.loading.merging import Merger, Names
 from sinan_core.catalog.loading.python_files import import_folder
+from sinan_core.catalog.loading.runnable import check_runnable
+from sinan_core.catalog.loading.sdk_apps import register_what_yaml_names
 from sinan_core.catalog.problems import Place, Report, nearest
 from sinan_core.catalog.registries import Registries, loading
 from sinan_core.catalog.yaml.agent_catalog import AgentCatalog
@@ -42,8 +44,10 @@ def _load(folder: Path, registries: Registries) -> Catalog:
     yaml = AgentCatalog(source, folder / "knowledge")
     unimported = "\n".join(path.read_text("utf-8", "replace") for path in failed if path.is_file())
     names = Names(yaml, registries, set(re.findall(r"[\w-]+", unimported)))
-    if "tools" in files:
-        _describe_tools(Source(files["tools"], report), names)
+    described = Source(files["tools"], report) if "tools" in files else None
+    register_what_yaml_names(names, described.names("tools") if described else ())
+    if described:
+        _describe_tools(described, names)
 
     disabled = {name for name in yaml.list_agents() if not yaml.is_enabled(name)}
     declared = dict.fromkeys([*yaml.list_agents(), *registries.agents.list_all()])
@@ -59,7 +63,7 @@ def _load(folder: Path, registries: Registries) -> Catalog:
     if not declared and not document.mcp_servers:
         report.add(source.place("agents"), "the catalog has no agents")
         report.raise_if_any()
-    return dataclasses.replace(
+    catalog = dataclasses.replace(
         assemble(registries, agents),
         mcp_servers=MappingProxyType({name: yaml.get_mcp_server(name) for name in document.mcp_servers}),
         remote_mcp_servers=MappingProxyType(document.remote_mcp_servers),
@@ -67,6 +71,9 @@ def _load(folder: Path, registries: Registries) -> Catalog:
         limits=document.limits or Limits.model_construct(),
         prices=MappingProxyType(document.prices),
     )
+    check_runnable(catalog, {name: merger.place for name, merger in mergers.items()}, report)
+    report.raise_if_any()
+    return catalog
 
 
 def _find_files(folder: Path, report: Report) -> dict[str, Path]:

@@ -18,12 +18,14 @@ from sinan_core.catalog.problems import Place, nearest
 from sinan_core.catalog.registries import Registries, Registry, process_registries
 from sinan_core.catalog.yaml.agent_catalog import AgentCatalog
 from sinan_core.catalog.yaml.agent_schema import AgentSpec, BuilderReference
-from sinan_core.catalog.yaml.source import KeyPath
+from sinan_core.catalog.yaml.tree import KeyPath
 from sinan_core.sdk.defaults import get_default_model_settings
+from sinan_core.sdk.nested_runs import name_of
 
 T = TypeVar("T")
 
 _NO_ENTRY = AgentSpec.model_construct()
+_SAID_BY_SDK_AGENT = frozenset({"instructions", "output"})
 
 
 class _WatchedConfig(dict[str, Any]):
@@ -78,6 +80,8 @@ class Merger:
         self.spec = names.yaml.document.agents.get(name, _NO_ENTRY)
         python = names.registries.agents.get(name)
         self.python = python.given() if python else {}
+        if "sdk_agent" in self.python:  # YAML is there to add to it, and so has the last word
+            self.python = {key: value for key, value in self.python.items() if key not in self.spec.model_fields_set}
         self.tools = names.yaml.expand(self.python.get("tools", self.spec.tools), ("agents", name, "tools"))
 
     def place(self, *path: str | int) -> Place:
@@ -93,8 +97,8 @@ class Merger:
 
     def merge(self, disabled: Collection[str]) -> AgentDefinition:
         """The agent, without its links to the `disabled` agents."""
-        if "sdk_agent" in self.python and self.in_yaml:
-            self.source.report.add(self.place(), "an SDK agent of this name is registered; it takes no YAML entry")
+        for key in _SAID_BY_SDK_AGENT & self.spec.model_fields_set if "sdk_agent" in self.python else ():
+            self.source.report.add(self.place(key), "an SDK agent of this name says this for itself; change it there")
         values = {**self._from_yaml(), **self.python, "name": self.name}
         values["tools"] = [tool for tool in self.tools if tool not in disabled]
         values["handoffs"] = [name for name in dict.fromkeys(values.get("handoffs", ())) if name not in disabled]
@@ -109,7 +113,8 @@ class Merger:
         values = spec.given()
         for key in ("when", "knowledge", "output", "effort", "tool_rules", "turn_budget", "as_tool_turn_budget"):
             values.pop(key, None)
-        values["error_recovery"] = self.in_yaml and spec.error_recovery
+        values.setdefault("error_recovery", self.in_yaml and "sdk_agent" not in self.python)
+        values["fallbacks"] = [fallback.build() for fallback in spec.fallbacks]
         values["knowledge_text"] = self.names.yaml.knowledge_text(spec.knowledge)
         values["hosted_tools"] = [tool.build() for tool in spec.hosted_tools]
         values["capabilities"] = list(filter(None, map(self._capability, range(len(spec.capabilities)))))
@@ -129,7 +134,7 @@ class Merger:
         return values
 
     def _with_effort(self, written: ModelSettings | None) -> ModelSettings:
-        settings = written or get_default_model_settings(self.python.get("model", self.spec.model))
+        settings = written or get_default_model_settings(name_of(self.python.get("model", self.spec.model)))
         reasoning = settings.reasoning or Reasoning()
         if written and reasoning.effort:
             self.source.report.add(self.place("effort"), "model_settings.reasoning.effort is set too; keep one of them")

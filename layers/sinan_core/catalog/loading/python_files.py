@@ -19,6 +19,7 @@ from sinan_core.catalog.loading.importer import PACKAGE_PREFIX, Claim
 from sinan_core.catalog.loading.registrations import kept_by
 from sinan_core.catalog.problems import Place, Report
 from sinan_core.catalog.registries import current_registries
+from sinan_core.sdk.schemas import explain_strict_failure
 from sinan_core.sources import LISTING, Sources, python_modules, stamp
 
 _REGISTERS = re.compile(
@@ -102,6 +103,8 @@ def _place(error: BaseException, roots: list[Path], path: Path) -> Place:
 
 
 def _explain(error: BaseException, folder: Path, sources: Sources) -> str:
+    if explanation := explain_strict_failure(error):
+        return explanation
     text = f"import failed: {type(error).__name__}: {error.msg if isinstance(error, SyntaxError) else error}"
     name = error.name if isinstance(error, ModuleNotFoundError) else None
     if not name or name.startswith(PACKAGE_PREFIX) or importer.source_of(name):

@@ -11,7 +11,8 @@ from sinan_core.catalog.problems import Report, not_found
 from sinan_core.catalog.registries import current_registries
 from sinan_core.catalog.yaml.agent_schema import AgentsFile, AgentYamlEntry, ConditionalTool, ToolReference
 from sinan_core.catalog.yaml.section import Section
-from sinan_core.catalog.yaml.source import KeyPath, Source, yaml_files
+from sinan_core.catalog.yaml.source import Source, yaml_files
+from sinan_core.catalog.yaml.tree import KeyPath
 
 ToolItem = str | ToolReference | ConditionalTool
 
@@ -29,6 +30,7 @@ class AgentCatalog:
         if not isinstance(source, Source):
             raise TypeError("An AgentCatalog is read from a file: use load_agent_catalog(path).")
         self.source = source
+        source.fill_variables()
         self.document = source.validate(AgentsFile)
         self._grouped = {
             item if isinstance(item, str) else item.tool

@@ -8,11 +8,11 @@ from openai.types.shared import ReasoningEffort
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from sinan_core.capabilities import Capability, TurnBudget
-from sinan_core.catalog.definitions import DEFAULT_MODEL, MAX_TOOL_RESULT_CHARS
+from sinan_core.catalog.definitions import DEFAULT_MODEL, DEFAULT_PROVIDER, MAX_TOOL_RESULT_CHARS
 from sinan_core.catalog.deployment import Limits, MCPServerKeys, Price, ProviderConfig, RemoteMCPConfig
 from sinan_core.catalog.policies import HistoryWindow, ModelRetryConfig, ToolOutputTrimConfig, TurnBudgetConfig
 from sinan_core.catalog.registries import current_registries
-from sinan_core.catalog.yaml.model_options import HostedToolConfig, ModelSettingsConfig
+from sinan_core.catalog.yaml.model_options import FallbackConfig, HostedToolConfig, ModelSettingsConfig
 from sinan_core.catalog.yaml.section import FreeForm, Name, Positive, Seconds, Section, ShortOrLong, refuse_blank
 
 _OPTIONAL_BLOCKS = ("model_retry", "tool_output_trim", "turn_budget", "as_tool_turn_budget")
@@ -54,6 +54,10 @@ def _capability(value: Any) -> Any:
     return {"name": value} if isinstance(value, str) else value
 
 
+def _fallback(value: Any) -> Any:
+    return {"model": value} if isinstance(value, str) else value
+
+
 def _hosted_tool(value: Any) -> Any:
     return {str(value): {}} if isinstance(value, str) else value
 
@@ -62,6 +66,7 @@ ToolList = list[ShortOrLong[Name, ToolReference]]
 CapabilityItem = Annotated[
     CapabilityReference, BeforeValidator(_capability, json_schema_input_type=str | CapabilityReference)
 ]
+FallbackItem = Annotated[FallbackConfig, BeforeValidator(_fallback, json_schema_input_type=str | FallbackConfig)]
 HostedToolItem = Annotated[
     HostedToolConfig,
     BeforeValidator(_hosted_tool, json_schema_input_type=Literal["web_search", "code_interpreter"] | HostedToolConfig),
@@ -70,7 +75,10 @@ HostedToolItem = Annotated[
 
 class AgentKeys(Section):
     model: Name = Field(default=DEFAULT_MODEL, description="The model's name, sent to the provider as typed.")
-    provider: Name = Field(default="default", description="A key of `providers`.")
+    provider: Name = Field(default=DEFAULT_PROVIDER, description="A key of `providers`.")
+    fallbacks: list[FallbackItem] = Field(
+        default=[], description="Models to try in turn on an outage, a rate limit, a timeout or exhausted credit."
+    )
     description: str = Field(
         default="", description="Shown to callers and to other agents. Also the instructions, when there are none."
     )

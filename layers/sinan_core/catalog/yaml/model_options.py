@@ -8,6 +8,7 @@ from agents import CodeInterpreterTool, FileSearchTool, ModelSettings, Tool, Web
 from openai.types.shared import ReasoningEffort
 from pydantic import Field, model_validator
 
+from sinan_core.catalog.policies import Fallback
 from sinan_core.catalog.yaml.section import Count, FreeForm, Name, Positive, Seconds, Section, ShortOrLong
 
 Penalty = Annotated[float, Field(ge=-2, le=2)]
@@ -61,6 +62,23 @@ class ModelSettingsConfig(Section):
 
     def build(self) -> ModelSettings:
         return ModelSettings(**self.model_dump(exclude_unset=True))
+
+
+class FallbackConfig(Section):
+    """A model to try when those before it are down. What is not given is the agent's own."""
+
+    provider: Name | None = None
+    model: Name | None = None
+    model_settings: ModelSettingsConfig | None = None
+
+    @model_validator(mode="after")
+    def _names_something(self) -> FallbackConfig:
+        if not (self.provider or self.model):
+            raise ValueError("set provider, model or both")
+        return self
+
+    def build(self) -> Fallback:
+        return Fallback(self.model, self.provider, self.model_settings.build() if self.model_settings else None)
 
 
 class UserLocationConfig(Section):

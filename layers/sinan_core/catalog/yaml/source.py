@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 
 from sinan_core.catalog.problems import Place, Report, nearest
+from sinan_core.catalog.yaml.environment import with_variables
 from sinan_core.catalog.yaml.section import NESTED, SCALAR, Section, UnknownKey
-from sinan_core.catalog.yaml.tree import MAX_BYTES, Block, Items, Unreadable, parse
+from sinan_core.catalog.yaml.tree import MAX_BYTES, Block, Items, KeyPath, Unreadable, parse
 
-KeyPath = tuple[str | int, ...]
 S = TypeVar("S", bound=Section)
 
 _EXPECTED = {
@@ -49,6 +49,15 @@ class Source:
 
     def _on_duplicate(self, path: KeyPath, line: int, first: int) -> None:
         self.report.add(Place(self.file, line, _dotted(path)), f"duplicate key; it is already set on line {first}")
+
+    def fill_variables(self) -> None:
+        """Put the environment's values in the place of each `${NAME}`."""
+
+        def on_unset(path: KeyPath, name: str) -> None:
+            message = f"the environment variable {name} is not set; set it, or give a default as ${{{name}:-value}}"
+            self.report.add(self.place(*path), message)
+
+        self.tree = with_variables(self.tree, on_unset)
 
     def place(self, *path: str | int) -> Place:
         """The line of this key, or of its nearest ancestor that was written."""

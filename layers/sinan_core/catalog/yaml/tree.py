@@ -12,6 +12,8 @@ from typing import Any
 
 import yaml
 
+KeyPath = tuple[str | int, ...]
+
 MAX_BYTES = 4 * 1024 * 1024
 MAX_VALUES = 200_000
 MAX_DEPTH = 32
@@ -65,7 +67,7 @@ class _Anchor:
 
 
 class _Builder:
-    def __init__(self, data: bytes, on_duplicate: Callable[[tuple[str | int, ...], int, int], None]) -> None:
+    def __init__(self, data: bytes, on_duplicate: Callable[[KeyPath, int, int], None]) -> None:
         self.events = yaml.parse(data, Loader=yaml.CSafeLoader)
         self.on_duplicate = on_duplicate
         self.anchors: dict[str, _Anchor] = {}
@@ -81,7 +83,7 @@ class _Builder:
                 tree = tree or value
         return tree
 
-    def node(self, event: Any, path: tuple[str | int, ...]) -> Any:
+    def node(self, event: Any, path: KeyPath) -> Any:
         if isinstance(event, yaml.AliasEvent):
             anchor = self.anchors.get(str(event.anchor))
             if anchor is None:
@@ -121,7 +123,7 @@ class _Builder:
             limit = f"{MAX_VALUES:,} values" if self.values > MAX_VALUES else f"{MAX_BYTES:,} characters"
             raise Unreadable(_line(event), f"the file holds more than {limit}, counting each alias in full")
 
-    def items(self, path: tuple[str | int, ...]) -> Items:
+    def items(self, path: KeyPath) -> Items:
         items = Items()
         items.lines = {}
         while not isinstance(event := next(self.events), yaml.SequenceEndEvent):
@@ -129,7 +131,7 @@ class _Builder:
             items.append(self.node(event, (*path, len(items))))
         return items
 
-    def block(self, path: tuple[str | int, ...]) -> Block:
+    def block(self, path: KeyPath) -> Block:
         block = Block()
         block.lines = {}
         bases: list[Block] = []
@@ -155,7 +157,7 @@ class _Builder:
         return block
 
 
-def parse(data: bytes, on_duplicate: Callable[[tuple[str | int, ...], int, int], None]) -> Any:
+def parse(data: bytes, on_duplicate: Callable[[KeyPath, int, int], None]) -> Any:
     """The one document in `data`. `on_duplicate` gets a repeated key's path, its line and the first one's line."""
     if len(data) > MAX_BYTES:
         raise Unreadable(1, f"the file is larger than {MAX_BYTES // 2**20} MiB")
@@ -172,6 +174,8 @@ def parse(data: bytes, on_duplicate: Callable[[tuple[str | int, ...], int, int],
 
 
 def _syntax_hint(problem: str, nearby: bytes) -> str:
+    if b"${" in nearby and "expected ',' or" in problem:
+        return "; inside { } or [ ], put ${NAME} in quotes"
     if b"```" in nearby:
         return "; remove the Markdown code fence"
     if "\N{NO-BREAK SPACE}".encode() in nearby:

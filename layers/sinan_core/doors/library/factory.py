@@ -6,17 +6,19 @@ import copy
 from dataclasses import replace
 from typing import Any
 
-from agents import Agent, FunctionTool, RunConfig, RunErrorHandlers, ToolExecutionConfig
+from agents import Agent, FunctionTool, Model, RunConfig, RunErrorHandlers, ToolExecutionConfig
 from agents.tool_context import ToolContext
 
 from sinan_core.catalog import Catalog
+from sinan_core.catalog.definitions import DEFAULT_PROVIDER
 from sinan_core.catalog.resolved import ResolvedAgent, ResolvedTool, SubAgent
 from sinan_core.catalog.resolver import Resolver, note_origin
 from sinan_core.doors.library.call import Call, library_parts, relay
 from sinan_core.errors import ToolError
+from sinan_core.items import text_of
 from sinan_core.plain_json import as_text
-from sinan_core.runtime.providers import DEFAULT
 from sinan_core.runtime.request import LiveObjects
+from sinan_core.sdk.nested_runs import name_of
 from sinan_core.sdk.outputs import output_schema, recover_invalid_final_output
 from sinan_core.sdk.tool_errors import structured_tool_error
 from sinan_core.sdk.usage import sdk_usage
@@ -29,15 +31,14 @@ def create_agent_from_registry(
     """A new SDK agent with its tools, guardrails, handoffs, sub-agents, knowledge and model settings."""
     resolver = library_parts(catalog)[0]
     entry = resolver.agent(agent_name)
-    if entry.definition.sdk_agent:
-        return entry.sdk_agent.clone(model=model_override) if model_override else entry.sdk_agent.clone()
     if model_override:
         agents = {**resolver.catalog.agents, agent_name: replace(entry.definition, model=model_override)}
         entry = Resolver(replace(resolver.catalog, agents=agents)).agent(agent_name)
     made = {agent: _standalone(agent, resolver.catalog) for agent in entry.reachable()}
     for agent, standalone in made.items():
-        if not agent.definition.sdk_agent:
-            standalone.handoffs = [made[handoff.target()] for handoff in agent.handoffs if handoff.target]
+        standalone.handoffs = [
+            made[each.target()] if each.target and each.is_plain else each.handoff for each in agent.handoffs
+        ]
     return made[entry]
 
 
@@ -63,19 +64,16 @@ def build_error_handlers(agent: Agent[Any]) -> RunErrorHandlers[Any] | None:
 def _standalone(agent: ResolvedAgent, catalog: Catalog) -> Agent[Any]:
     """Put into the SDK's agent itself what the runtime would otherwise supply on each run."""
     definition = agent.definition
-    if definition.sdk_agent:
-        return definition.sdk_agent
     standalone = agent.sdk_agent.clone(
         model_settings=copy.copy(agent.sdk_agent.model_settings),
         tools=[_guarded(tool, agent, catalog) if isinstance(tool, ResolvedTool) else tool for tool in agent.tools],
         input_guardrails=list(agent.input_guardrails),
         output_guardrails=[check.guardrail for check in agent.output_guardrails],
     )
-    if definition.provider != DEFAULT or DEFAULT in catalog.providers:
-        providers = library_parts(catalog)[1]
-        standalone.model = providers.model(
-            definition.provider, definition.model, providers.connect(definition.provider)
-        )
+    has_provider = definition.provider != DEFAULT_PROVIDER or DEFAULT_PROVIDER in catalog.providers
+    if has_provider and not isinstance(standalone.model, Model):
+        providers, name = library_parts(catalog)[1], name_of(standalone.model)
+        standalone.model = providers.models(definition.provider, name, providers.connect(definition.provider, name))[0]
     return standalone
 
 
@@ -83,12 +81,13 @@ def _guarded(resolved: ResolvedTool, owner: ResolvedAgent, catalog: Catalog) -> 
     tool = copy.copy(resolved.tool)
     note_origin(tool, resolved)
     tool.tool_input_guardrails = [*(tool.tool_input_guardrails or ()), *owner.tool_guardrails] or None
-    if sub_agent := resolved.sub_agent:
+    tool.needs_approval = resolved.policy.needs_approval
+    if (sub_agent := resolved.sub_agent) and not sub_agent.options:
 
         async def run_sub_agent(context: ToolContext[Any], arguments: str) -> str:
             live = LiveObjects(context.context, as_tool=True, tool_guardrails=owner.tool_guardrails)
             try:
-                message = sub_agent.message(resolved.validate(arguments))
+                message = "".join(map(text_of, await sub_agent.input(resolved.validate(arguments))))
                 return await _run(Call(None, catalog, live), sub_agent, message, context)
             except Exception as error:
                 return structured_tool_error(context, error)

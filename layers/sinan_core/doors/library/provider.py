@@ -9,7 +9,7 @@ from openai import AsyncAzureOpenAI, AsyncOpenAI, Timeout
 from pydantic import BaseModel, ConfigDict, SecretStr
 
 from sinan_core.catalog import ProviderConfig
-from sinan_core.sdk.requests import is_openai
+from sinan_core.sdk.dialects.requests import is_openai
 
 ApiMode = Literal["responses", "chat_completions"]
 

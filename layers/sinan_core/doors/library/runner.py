@@ -21,7 +21,7 @@ from sinan_core.doors.library.call import Call, OnEvent, library_parts, relay
 from sinan_core.doors.library.factory import create_agent_from_registry
 from sinan_core.doors.library.sessions import AgentSession
 from sinan_core.errors import ApprovalRequired, RunError, RunErrorKind
-from sinan_core.runtime.loop.binding import declared_settings
+from sinan_core.runtime.loop.model_choice import declared_settings
 from sinan_core.runtime.request import LiveObjects, PromptBuilder
 from sinan_core.types.events import EventData
 from sinan_core.types.usage import Usage

@@ -15,6 +15,7 @@ def plain(request: ModelRequest, reply: Reply) -> Item:
         "object": "response",
         "created_at": int(time.time()),
         "status": "completed",
+        "incomplete_details": None,
         "model": request.model,
         "output": list(_output(reply)),
         "parallel_tool_calls": True,

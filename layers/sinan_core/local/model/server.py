@@ -71,7 +71,7 @@ class ModelServer(LoopbackServer):
         elif request.stream:
             _stream(exchange, reply, wire.streamed(request, reply), b"" if wire is responses else b"data: [DONE]\n\n")
         else:
-            _interrupt(exchange, reply)
+            _interrupt(exchange, reply, begin=exchange.begin_stream)
             exchange.answer(200, json.dumps(wire.plain(request, reply)).encode())
 
     def _reply_to(self, request: ModelRequest) -> Reply | HttpError:
@@ -118,12 +118,13 @@ def _is_last(event: Item) -> bool:
     return event.get("type") == "response.completed" or any(each["finish_reason"] for each in event.get("choices", []))
 
 
-def _interrupt(exchange: Exchange, reply: Reply) -> None:
+def _interrupt(exchange: Exchange, reply: Reply, begin: Callable[[], None] = lambda: None) -> None:
     if reply.gate is not None:
         _wait(exchange, math.inf, reply.gate)
     if reply.stall:
         _wait(exchange, math.inf)
     if reply.cut:
+        begin()  # a request that gets no byte back is simply sent again
         raise ConnectionAbortedError
 
 

@@ -19,6 +19,7 @@ _KINDS: dict[str, type[Entry]] = {
     "first_token": kinds.FirstToken,
     "admitted": kinds.Admitted,
     "state": kinds.CapabilityState,
+    "remote": kinds.RemoteNames,
     "billed": kinds.Billed,
     "response": kinds.Response,
     "begun": kinds.Begun,

@@ -48,11 +48,21 @@ class CapabilityState(Entry):
 
 
 @dataclass(frozen=True)
+class RemoteNames(Entry):
+    """The names that an agent's remote tools have for the model. They must not shift when a server comes or goes."""
+
+    urgent = False
+    tools: dict[str, list[str]]
+    """For each name, the server and its own name for the tool."""
+
+
+@dataclass(frozen=True)
 class Billed(Entry):
     """A model call that a provider may charge for, whether or not its response was kept."""
 
     model: str
     tokens: Tokens
+    provider: str | None = None
 
 
 @dataclass(frozen=True)
@@ -73,6 +83,7 @@ class Response(Entry):
     """The `Repair` without which the provider would not take the request."""
     rescue: bool = False
     """It is the last answer of a conversation that ran out of turns or context."""
+    provider: str | None = None
 
 
 @dataclass(frozen=True)
@@ -102,7 +113,7 @@ class Result(Entry):
     handoff: str | None = None
     """The agent that took over, if the call was a handoff."""
     item: Item | None = None
-    """The whole result item, for the SDK's own kinds of tool."""
+    """The whole result item, for a hosted tool's approval and the SDK's own kinds of tool."""
     shown: bool | None = None
     """Whether the caller may see it. `None` until the output guardrails have judged it."""
 
@@ -129,3 +140,4 @@ class ApprovalWait(Wait):
     """As the catalog had them then. They apply only if it no longer has the tool."""
     validated: bool = True
     """Format 1 showed approvers the arguments as the model wrote them."""
+    server: str | None = None

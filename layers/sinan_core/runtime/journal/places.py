@@ -18,6 +18,7 @@ from sinan_core.runtime.journal.entries import (
     Entry,
     FirstToken,
     Opened,
+    RemoteNames,
     Response,
     Result,
 )
@@ -35,6 +36,10 @@ class Key(Generic[E]):
 
 OPENED = Key(Opened)
 FIRST_TOKEN = Key(FirstToken)
+
+
+def remote_names_key(agent: str) -> Key[RemoteNames]:
+    return Key(RemoteNames, agent)
 
 
 def billed_key(attempt: int, number: int) -> Key[Billed]:

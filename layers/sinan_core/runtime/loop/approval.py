@@ -37,6 +37,7 @@ async def approved(scope: ConversationScope, made: MadeCall, call: ToolCall, age
             schema=digest(tool.tool.params_json_schema),
             agent=agent,
             approvers=list(tool.policy.approvers),
+            server=tool.server,
         )
     answer = run.waits.wait(made.place.approval, wait)
     if answer is None:

@@ -6,15 +6,15 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from agents import Agent, FunctionTool, Model, ModelSettings, RunContextWrapper, Tool, UserError
+from agents import Agent, FunctionTool, HostedMCPTool, RunContextWrapper, Tool
 
-from sinan_core.catalog import AgentDefinition
 from sinan_core.catalog.resolved import ResolvedAgent, ResolvedTool
 from sinan_core.runtime.loop.handoff_step import HandoffStep, TakeOver
-from sinan_core.runtime.loop.model_step import ChosenModel, ModelStep
-from sinan_core.runtime.loop.scope import ConversationScope, RunScope
+from sinan_core.runtime.loop.hosted_approvals import HostedApprovalStep
+from sinan_core.runtime.loop.model_choice import choices_for, settings_for
+from sinan_core.runtime.loop.model_step import ModelStep
+from sinan_core.runtime.loop.scope import ConversationScope
 from sinan_core.runtime.loop.tool_step import RunSubAgent, ToolStep
-from sinan_core.sdk.defaults import get_default_model, with_defaults_of
 from sinan_core.sdk.function_tools import stand_in
 from sinan_core.sdk.outputs import output_schema
 from sinan_core.user_code import call_on_loop
@@ -28,20 +28,20 @@ class Binder:
         self._run = scope.run
         self._run_sub_agent = run_sub_agent
         self._take_over = take_over
+        self._bound: set[ResolvedAgent] = set()
 
     async def bind(self, agent: ResolvedAgent, *, addressed: bool, rescue: bool = False) -> Agent[Any]:
         """The request's overrides apply to the agent that it has `addressed`. One in a `rescue` can only answer."""
         source, definition = agent.sdk_agent, agent.definition
-        chosen = (self._run.request.model if addressed else None) or source.model or get_default_model()
-        model = (
-            chosen if isinstance(chosen, Model) else self._run.dependencies.providers.model(definition.provider, chosen)
-        )
-        settings = await _settings(self._run, agent, addressed)
-        if rescue:
+        choices = choices_for(self._run, agent, addressed=addressed)
+        settings = await settings_for(self._run, agent, addressed=addressed)
+        if rescue or (agent in self._bound and source.reset_tool_choice):  # it has made a call, to hand off
             settings = replace(settings, tool_choice=None)
+        self._bound.add(agent)
         return source.clone(
             instructions=self._instructions(source),
-            model=ModelStep(self._scope, definition, ChosenModel(model, settings.timeout), rescue),
+            tool_use_behavior=self._tool_use_behavior(source),
+            model=ModelStep(self._scope, definition, choices, settings.timeout, rescue),
             model_settings=replace(settings, timeout=None),
             tools=[] if rescue else [self._tool(agent, tool) for tool in await self._tools_of(agent)],
             handoffs=[] if rescue else self._handoffs(agent),
@@ -53,21 +53,16 @@ class Binder:
         )
 
     async def _tools_of(self, agent: ResolvedAgent) -> list[ResolvedTool | Tool]:
-        source = agent.sdk_agent
-        added = self._scope.steering.tools() + (
-            await source.get_mcp_tools(self._run.context) if source.mcp_servers else []
-        )
+        added = self._scope.steering.tools()
         tools = [
             *agent.tools,
             *(ResolvedTool.undescribed(each) if isinstance(each, FunctionTool) else each for each in added),
         ]
-        for server in agent.definition.remote_mcp_servers:
+        if agent.sdk_agent.mcp_servers or agent.definition.remote_mcp_servers:
             from sinan_core.runtime.loop.remote_tools import remote_tools  # loads the MCP library
 
-            remote = await remote_tools(self._run, server, source)
-            if taken := {tool.name for tool in tools} & {tool.name for tool in remote}:
-                raise UserError(f"The MCP server {server} offers tools that {agent.name} has already: {sorted(taken)}.")
-            tools += remote
+            taken = {*(tool.name for tool in tools), *(each.handoff.tool_name for each in agent.handoffs)}
+            tools = [*await remote_tools(self._run, agent, taken), *tools]
         return [tool for tool in tools if not isinstance(tool, ResolvedTool) or self._is_available(tool)]
 
     def _is_available(self, tool: ResolvedTool) -> bool:
@@ -76,10 +71,12 @@ class Binder:
         return tool.tool.is_enabled is not False
 
     def _tool(self, agent: ResolvedAgent, tool: ResolvedTool | Tool) -> Tool:
+        if isinstance(tool, HostedMCPTool):
+            return HostedApprovalStep(self._scope, agent, tool).stand_in()
         if not isinstance(tool, ResolvedTool):
             return tool
         step = ToolStep(self._scope, agent, tool, self._run_sub_agent)
-        return stand_in(tool.tool, step.answer, self._enabled_as_recorded(tool.name, tool.tool.is_enabled))
+        return stand_in(tool.for_providers, step.answer, self._enabled_as_recorded(tool.name, tool.tool.is_enabled))
 
     def _handoffs(self, agent: ResolvedAgent) -> list[Any]:
         handoffs = []
@@ -99,6 +96,7 @@ class Binder:
         async def decide(context: RunContextWrapper[Any], agent: Agent[Any]) -> bool:
             if (recorded := self._scope.cursor.was_enabled(name)) is not None:
                 return recorded
+            agent = self._scope.steering.agent_as_shown(agent)
             return bool(await call_on_loop(is_enabled, context, agent) if callable(is_enabled) else is_enabled)
 
         return decide
@@ -108,34 +106,19 @@ class Binder:
             return write
 
         async def instructions(context: RunContextWrapper[Any], agent: Agent[Any]) -> Any:
-            return await call_on_loop(write, context, agent)
+            self._scope.cursor.raise_deferred()
+            if self._scope.cursor.recorded:
+                return None
+            return await call_on_loop(write, context, self._scope.steering.agent_as_shown(agent))
 
         return instructions
 
+    def _tool_use_behavior(self, source: Agent[Any]) -> Any:
+        if not callable(decide := source.tool_use_behavior):
+            return decide
 
-async def declared_settings(
-    source: Agent[Any], definition: AgentDefinition, context: RunContextWrapper[Any]
-) -> ModelSettings:
-    if definition.model_settings_fn is None:
-        return source.model_settings
-    return source.model_settings.resolve(await call_on_loop(definition.model_settings_fn, context))
+        async def once_all_have_results(context: RunContextWrapper[Any], results: list[Any]) -> Any:
+            self._scope.cursor.raise_deferred()
+            return await call_on_loop(decide, context, results)
 
-
-async def _settings(run: RunScope, agent: ResolvedAgent, addressed: bool) -> ModelSettings:
-    request, own_model = run.request, agent.sdk_agent.model
-    settings = await declared_settings(agent.sdk_agent, agent.definition, run.context)
-    if addressed:
-        if request.model and not isinstance(own_model, Model):
-            settings = with_defaults_of(request.model, own_model, settings)
-        settings = settings.resolve(request.model_settings).resolve(run.live.model_settings)
-    key = request.prompt_cache_key
-    if (
-        key is None
-        and not isinstance(own_model, Model)
-        and run.dependencies.providers.is_openai(agent.definition.provider)
-    ):
-        key = run.record.session.digest  # other hosts may refuse the parameter
-    extras: Any = (settings.extra_args, settings.extra_body)
-    if key and not any("prompt_cache_key" in (extra or ()) for extra in extras):
-        settings = replace(settings, extra_args={**(settings.extra_args or {}), "prompt_cache_key": key})
-    return settings
+        return once_all_have_results

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import json
 from typing import Any
 
-from agents import Agent, InputGuardrail, RunConfig, RunContextWrapper, Runner, UserError
+from agents import Agent, InputGuardrail, RunConfig, RunContextWrapper, Runner, RunResult, UserError
 
 from sinan_core.capabilities.turn_budget import active_budget
 from sinan_core.catalog.resolved import ResolvedAgent, SubAgent, TurnRules
-from sinan_core.errors import RunErrorKind, ToolError
+from sinan_core.errors import RunErrorKind
 from sinan_core.items import Item, text_of, user_message
 from sinan_core.runtime.journal.entries import Admitted
 from sinan_core.runtime.journal.history import turn_items
-from sinan_core.runtime.journal.places import ROOT, CallPlace, ConversationPlace
-from sinan_core.runtime.journal.steps import Suspended
+from sinan_core.runtime.journal.places import ROOT, CallPlace
 from sinan_core.runtime.loop.binding import Binder
 from sinan_core.runtime.loop.cursor import Cursor
 from sinan_core.runtime.loop.guardrails import Guardrails
@@ -23,25 +21,15 @@ from sinan_core.runtime.loop.model_step import ModelStep
 from sinan_core.runtime.loop.rescue import rescue_prompt
 from sinan_core.runtime.loop.scope import ConversationScope, RunScope
 from sinan_core.runtime.loop.steering import Steering
+from sinan_core.runtime.loop.sub_agent import SubAgentCall, call_sub_agent
 from sinan_core.runtime.tool_calls import ToolCall
 from sinan_core.runtime.tool_results import ToolResult
 from sinan_core.sdk.callee import format_tool_error
 from sinan_core.sdk.failures import classify_run_error
 from sinan_core.sdk.nested_runs import CountedElsewhere
-from sinan_core.sdk.tool_errors import structured_tool_error
-from sinan_core.stores.hold import LeaseLost
 
 DEFAULT_MAX_TURNS = 10
-MAX_DEPTH = 16
 _OUT_OF_ROOM = (RunErrorKind.MAX_TURNS, RunErrorKind.CONTEXT_OVERFLOW)
-_ENDS_THE_RUN = (
-    RunErrorKind.APPROVAL_EXPIRED,
-    RunErrorKind.BUDGET_EXCEEDED,
-    RunErrorKind.CANCELLED,
-    RunErrorKind.CATALOG_CHANGED,
-    RunErrorKind.STORAGE_UNAVAILABLE,
-)
-"""What a sub-agent does not report to its parent as a mere tool error."""
 
 
 class Conversation(CountedElsewhere):
@@ -51,25 +39,27 @@ class Conversation(CountedElsewhere):
         self,
         run: RunScope,
         entry: ResolvedAgent,
-        message: str,
+        opening: list[Item],
         model_input: ModelInput,
-        place: ConversationPlace = ROOT,
-        above: Guardrails | None = None,
+        inside: SubAgentCall | None = None,
     ) -> None:
+        place, above, hooks = (inside.place, inside.guardrails, inside.hooks) if inside else (ROOT, None, None)
+        self._inside = inside
         guardrails = Guardrails(run.context, entry.sdk_agent, above, () if above else run.live.tool_guardrails)
-        cursor, steering = Cursor(run.journal, place), Steering(run.journal, place)
+        cursor, steering = Cursor(run.journal, place), Steering(run.journal, place, hooks)
         self._scope = ConversationScope(run, cursor, guardrails, model_input, steering)
         self._run = run
         self._binder = Binder(self._scope, self._run_sub_agent, self._take_over)
         self._entry = self._active = entry
-        self._message = message
+        self._opening = opening
+        self._message = "\n\n".join(filter(None, map(text_of, opening)))
         self._as_tool = not self._scope.is_root or run.live.as_tool
         self._instructions = ""
         self._rescuing = False
         self._max_turns = DEFAULT_MAX_TURNS
 
-    async def answer(self, active: ResolvedAgent | None = None) -> Any:
-        """The final output. `active` took the conversation over in an earlier turn."""
+    async def answer(self, active: ResolvedAgent | None = None) -> RunResult:
+        """`active` took the conversation over in an earlier turn."""
         scope = self._scope
         given = self._run.live.capabilities if scope.is_root else ()
         clones = scope.steering.adopt("", given)
@@ -77,9 +67,9 @@ class Conversation(CountedElsewhere):
             await self._admit([self._entry, active or self._entry], self._entry.definition.parallel_input_guardrails)
             self._max_turns = self._turn_limit()
             try:
-                return await self._loop([*self._history_for_handoffs(), *user_message(self._message)], self._max_turns)
+                return await self._loop([*self._history_for_handoffs(), *self._opening], self._max_turns)
             except Exception as error:
-                if not (prompt := self._rescue_prompt(error)):
+                if not (prompt := await self._rescue_prompt(error)):
                     raise
             self._rescuing = True
             scope.model_input.take_history(self._active.definition)
@@ -103,13 +93,13 @@ class Conversation(CountedElsewhere):
         self._scope.cursor.raise_deferred()
         await self._scope.steering.on_agent_end(context, agent, output)
 
-    async def _loop(self, items: list[Any], max_turns: int) -> Any:
-        scope, settings = self._scope, self._run.dependencies.settings
+    async def _loop(self, items: list[Any], max_turns: int) -> RunResult:
+        scope, settings, shared = self._scope, self._run.dependencies.settings, self._run.context
         agent = await self._bind()
         result = await Runner.run(
             agent,
             items,
-            context=RunContextWrapper(self._run.context.context, self._run.context.usage),
+            context=(self._inside and self._inside.context) or RunContextWrapper(shared.context, shared.usage),
             max_turns=max_turns,
             hooks=self,
             run_config=RunConfig(
@@ -122,10 +112,10 @@ class Conversation(CountedElsewhere):
         )
         scope.cursor.raise_deferred()
         if result.interruptions:
-            raise UserError("Only function tools and catalog sub-agents can wait for approval.")
+            raise UserError("Only function tools, sub-agents and MCP tools can wait for approval.")
         if scope.cursor.calls:  # a tool's result is the answer, and has not been judged as one
             await scope.guardrails.check_output(result.final_output)
-        return result.final_output
+        return result
 
     async def _admit(self, agents: list[ResolvedAgent], parallel: bool = False) -> None:
         """Add these agents' guardrails and capabilities to those in force, and check the message. The last goes on."""
@@ -166,21 +156,10 @@ class Conversation(CountedElsewhere):
         return await self._bind()
 
     async def _run_sub_agent(self, sub_agent: SubAgent, call: ToolCall, place: CallPlace) -> ToolResult:
-        run, inside = self._run, place.sub_agent
-        try:
-            if inside.depth > MAX_DEPTH:
-                raise ToolError(f"Sub-agents can be nested at most {MAX_DEPTH} deep.")
-            message = sub_agent.message(call.arguments)
-            conversation = Conversation(run, sub_agent.agent(), message, ModelInput(), inside, self._scope.guardrails)
-            return ToolResult.of(await conversation.answer())
-        except Exception as error:
-            if isinstance(error, Suspended | LeaseLost) or classify_run_error(error) in _ENDS_THE_RUN:
-                raise
-            report = json.loads(structured_tool_error(call.context, error))
-            if ran := [begun.tool for _, begun in run.journal.begun_tools(inside, sub_agents=True)]:
-                report["tools_already_run"] = ran
-                report["retry_hint"] += " The tools that it had already run have taken effect: do not repeat them."
-            return ToolResult.of(report)
+        async def converse(opening: list[Item], inside: SubAgentCall) -> RunResult:
+            return await Conversation(self._run, sub_agent.agent(), opening, ModelInput(), inside).answer()
+
+        return await call_sub_agent(self._scope, sub_agent, call, place, converse)
 
     def _rules_of(self, agent: ResolvedAgent) -> TurnRules:
         return agent.as_tool if self._as_tool else agent.in_conversation
@@ -188,11 +167,12 @@ class Conversation(CountedElsewhere):
     def _turn_limit(self) -> int:
         """The lower of `max_turns` and a turn budget's ceiling."""
         asked = None if self._as_tool else self._run.request.max_turns
+        of_call = self._inside.max_turns if self._inside else None
         budget = self._scope.steering.budget
-        limits = (asked or self._rules_of(self._entry).max_turns, budget.absolute_max if budget else None)
+        limits = (asked or self._rules_of(self._entry).max_turns or of_call, budget.absolute_max if budget else None)
         return min(filter(None, limits), default=DEFAULT_MAX_TURNS)
 
-    def _rescue_prompt(self, error: Exception) -> str | None:
+    async def _rescue_prompt(self, error: Exception) -> str | None:
         """What to ask for one last answer, if this failure allows one."""
         run, is_root = self._run, self._scope.is_root
         wanted = self._entry.definition.fallback_on_overflow or (is_root and run.request.fallback_on_overflow)
@@ -201,7 +181,8 @@ class Conversation(CountedElsewhere):
         place = self._scope.cursor.conversation
         items = turn_items(self._message, run.journal, completed=True, conversation=place, for_caller=False)
         write = (run.live.prompt_builder if is_root else None) or rescue_prompt
-        prompt = write(self._instructions, items, self._active.definition)
+        instructions = self._instructions or await self._active.sdk_agent.get_system_prompt(run.context)
+        prompt = write(instructions or "", items, self._active.definition)
         return prompt and f"{prompt}\n\nThe user's message:\n{self._message}"
 
     def _history_for_handoffs(self) -> list[Item]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from sinan_core.items import Item, calls_in
+from sinan_core.items import Item, calls_in, id_of_call
 from sinan_core.runtime.journal.contents import Contents, calls_of
 from sinan_core.runtime.journal.entries import Response
 from sinan_core.runtime.journal.history import shown_output
@@ -30,7 +30,7 @@ class Cursor:
         self._responses = 0
         self._calls: dict[str, MadeCall] = {}
         self._due: set[str] = set()
-        self._used_ids: set[str] = set()
+        self.used_ids: set[str] = set()
         self._deferred: Exception | None = None
 
     @property
@@ -47,18 +47,14 @@ class Cursor:
         """The last response's calls, by call id."""
         return self._calls
 
-    @property
-    def used_ids(self) -> frozenset[str]:
-        return frozenset(self._used_ids)
-
     def advance(self, response: Response, handoffs: set[str], *, replayed: bool) -> None:
         self._due = {name for name, offered in response.offered.items() if offered and replayed} - handoffs
-        names = {item["call_id"]: item.get("name", "") for item in calls_in(shown_output(response))}
+        names = {id_of_call(item): item.get("name", "") for item in calls_in(shown_output(response))}
         self._calls = {}
         for place, call in calls_of(self.next, response).items():
-            made = MadeCall(place, call, names.get(call["call_id"], ""), call.get("name") in handoffs)
-            self._calls.setdefault(call["call_id"], made)
-        self._used_ids.update(self._calls)
+            made = MadeCall(place, call, names.get(id_of_call(call), ""), call.get("name") in handoffs)
+            self._calls.setdefault(id_of_call(call), made)
+        self.used_ids.update(self._calls)
         self._responses += 1
 
     def take_up(self, call_id: str) -> MadeCall:

@@ -69,6 +69,12 @@ class Guardrails:
             await asyncio.shield(self._admission)
             self._admission = None
 
+    @property
+    def has_refused(self) -> bool:
+        """Whether the check that runs beside the first model call has failed."""
+        check = self._admission
+        return bool(check and check.done() and not check.cancelled() and check.exception())
+
     def close(self) -> None:
         if self._admission and not self._admission.cancel() and not self._admission.cancelled():
             self._admission.exception()  # so that asyncio does not report it as lost

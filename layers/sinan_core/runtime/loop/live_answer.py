@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from functools import cached_property
 
-from sinan_core.items import Item, arguments_of, text_of, thoughts_in
+from sinan_core.items import Item, arguments_of, citations_in, text_of, thoughts_in
 from sinan_core.runtime.journal.entries import FirstToken, Response
 from sinan_core.runtime.journal.history import shown_output
 from sinan_core.runtime.journal.places import FIRST_TOKEN
 from sinan_core.runtime.loop.scope import ConversationScope
 from sinan_core.types.events import (
+    Cited,
     EventData,
     MessageOutput,
     ReasoningDelta,
@@ -85,6 +86,8 @@ class LiveAnswer:
                     journal.emit(TextDelta(rest))
                 sent = sent[len(text) :]
                 journal.emit(MessageOutput(text))
+                for citation in dict.fromkeys(citations_in([item])):
+                    journal.emit(Cited(citation))
             elif item["type"] == "function_call" and item["name"] not in handoffs:
                 journal.emit(_called(item))
 

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from sinan_core.catalog import AgentDefinition
 from sinan_core.items import Item, ToolOutput
+from sinan_core.plain_json import dumps
 from sinan_core.runtime.loop.repairs import Repair, differs, repaired
 from sinan_core.runtime.loop.window import capped, window
 from sinan_core.stores.head import Repairs
 from sinan_core.stores.turn_rows import TurnItems
 
-_SHRINK_BY = (2, 8, None)
-"""What history is divided by each time the provider says that it does not fit; at last it is left out."""
+_LEAST_HISTORY_CHARS = 200
 
 
 class ModelInput:
@@ -27,8 +28,6 @@ class ModelInput:
         self._window_chars: int | None = None
         self._history: list[Item] = []
         self._history_chars = 0
-        self._unshrunk_chars = 0
-        self._times_shrunk = 0
         self._this_turn: list[Item] = []
         self._repair = Repair.NONE
 
@@ -37,7 +36,7 @@ class ModelInput:
         return self._repair
 
     def attach(self, call_id: str, content: ToolOutput) -> None:
-        """Send these images or files as the call's result. The SDK's loop is given only its text."""
+        """Send this as the call's result. The SDK's loop has only its text, or the object that it was made of."""
         self._attachments[call_id] = content
 
     def compose(self, this_turn: Sequence[Item], agent: AgentDefinition) -> list[Item]:
@@ -50,14 +49,22 @@ class ModelInput:
         history, self._turns = self._window(agent)[0], []
         return history
 
+    @contextmanager
+    def undone_on_failure(self) -> Iterator[None]:
+        """What was tried on a model that never answered is no reason to send the next one less."""
+        before = self._window_chars, self._repair
+        try:
+            yield
+        except Exception:
+            self._window_chars, self._repair = before
+            raise
+
     def shrink(self) -> bool:
-        """After an overflow. False if there is no history left to drop."""
+        """After an overflow, halve the history, or drop it once it hardly matters. False if there is none left."""
         if not self._history_chars:
             return False
-        self._unshrunk_chars = self._unshrunk_chars or self._history_chars
-        divisor = _SHRINK_BY[self._times_shrunk]
-        self._window_chars = self._unshrunk_chars // divisor if divisor else 0
-        self._times_shrunk += 1
+        half = self._history_chars // 2
+        self._window_chars = half if half > max(_LEAST_HISTORY_CHARS, len(dumps(self._this_turn)) // 16) else 0
         return True
 
     def simplify(self) -> bool:

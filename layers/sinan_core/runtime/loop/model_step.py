@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -14,33 +14,25 @@ from agents import (
     ModelRetryAdvice,
     ModelRetryAdviceRequest,
     ModelRetryNormalizedError,
-    UserError,
 )
 from agents.run_config import CallModelData, ModelInputData
 
 from sinan_core.catalog import AgentDefinition
 from sinan_core.errors import RunError, RunErrorKind
-from sinan_core.items import Item, calls_in
+from sinan_core.items import HOSTED_APPROVAL, Item, calls_in
 from sinan_core.runtime.failures import catalog_changed
 from sinan_core.runtime.journal.contents import calls_of
 from sinan_core.runtime.journal.entries import Response, Result
-from sinan_core.runtime.loop.live_answer import LiveAnswer
+from sinan_core.runtime.loop.asking import Answer, Asking, ModelFailed, Request, new_call
+from sinan_core.runtime.loop.model_choice import ModelChoice
 from sinan_core.runtime.loop.output_checks import checked_output, withheld_calls
 from sinan_core.runtime.loop.results import show_result
 from sinan_core.runtime.loop.scope import ConversationScope
-from sinan_core.sdk.failures import classify_run_error
-from sinan_core.sdk.nested_runs import name_of
-from sinan_core.sdk.replies import as_sdk_response, ask_model, give_calls_distinct_ids
-from sinan_core.sdk.requests import request_for
-from sinan_core.sdk.usage import ModelCall, estimate_tokens
-from sinan_core.types.usage import Tokens
+from sinan_core.sdk.dialects.output import as_sdk_response, give_calls_distinct_ids
+from sinan_core.sdk.failures import TRANSIENT, classify_run_error
+from sinan_core.sdk.function_tools import shown_to_model
 
-
-@dataclass(frozen=True)
-class ChosenModel:
-    model: Model
-    timeout: float | None
-    """Applied here and not by the SDK, so that the time of guardrails and of waiting for a cap does not count."""
+_LASTING = (RunErrorKind.PROVIDER_AUTH, RunErrorKind.CONTEXT_OVERFLOW)
 
 
 @dataclass
@@ -50,8 +42,7 @@ class _Step:
     agent: Agent[Any]
     advice: list[Item] | None = None
     """`None` until the first request has been prepared."""
-    provider_error: Exception | None = None
-    had_begun: bool = False
+    failure: ModelFailed | None = None
 
 
 class ModelStep(Model):
@@ -61,12 +52,17 @@ class ModelStep(Model):
     """
 
     def __init__(
-        self, scope: ConversationScope, definition: AgentDefinition, chosen: ChosenModel, rescue: bool
+        self,
+        scope: ConversationScope,
+        definition: AgentDefinition,
+        choices: Sequence[ModelChoice],
+        timeout: float | None,
+        rescue: bool,
     ) -> None:
         self._scope = scope
         self._definition = definition
-        self._model = chosen.model
-        self._timeout = chosen.timeout
+        self._choices = choices
+        self._timeout = timeout  # not left to the SDK, which would count guardrails, caps and fallbacks against it
         self._rescue = rescue
         self._step: _Step
 
@@ -88,33 +84,34 @@ class ModelStep(Model):
         raise NotImplementedError("Tokens go from the provider straight to the journal, not through the SDK's loop.")
 
     def get_retry_advice(self, request: ModelRetryAdviceRequest) -> ModelRetryAdvice | None:
-        error, kind = request.error, classify_run_error(request.error)
-        if error is not self._step.provider_error:  # such as a guardrail's, which no retry policy may overrule
+        """A lasting fault is not retried whatever the policy, and nor is an error such as a guardrail's."""
+        error, failure, kind = request.error, self._step.failure, classify_run_error(request.error)
+        if not failure or error is not failure.error or kind in _LASTING:
             return ModelRetryAdvice(suggested=False, normalized=ModelRetryNormalizedError(is_abort=True))
-        if isinstance(error, RunError):
-            return ModelRetryAdvice(suggested=kind is not RunErrorKind.CONTEXT_OVERFLOW)
-        if kind is RunErrorKind.PROVIDER_ERROR and self._step.had_begun:
-            return ModelRetryAdvice(suggested=True)  # readers are told to drop what they have
-        return self._model.get_retry_advice(request)
+        advice = failure.model.get_retry_advice(request) if failure.model else None
+        return advice or (ModelRetryAdvice(suggested=True) if kind in TRANSIENT else None)
 
-    async def _respond(self, request: dict[str, Any]) -> Response:
+    async def _respond(self, request: Request) -> Response:
         scope, agent, clock = self._scope, self._step.agent, self._scope.run.dependencies.clock
         started = clock.now()
-        output, tokens, live = await self._ask_until_accepted(request)
+        asking = Asking(scope, self._choices, partial(self._input, request))
+        choice, sent, output, tokens, live = await self._answer(asking, request)
         ended = clock.now()
         await scope.guardrails.admitted()
-        give_calls_distinct_ids(output, scope.cursor.used_ids)
+        if calls_in(output):
+            give_calls_distinct_ids(output, {*scope.cursor.used_ids, *(item.get("call_id", "") for item in sent)})
         output = await checked_output(scope.guardrails, output, request["output_schema"])
         handoffs = {handoff.tool_name for handoff in request["handoffs"]}
         offered = handoffs | {tool.name for tool in request["tools"]}
         response = Response(
             agent=agent.name,
-            model=name_of(self._model),
+            model=choice.name,
+            provider=choice.named_provider,
             output=output,
             tokens=tokens,
             started=started,
             ended=ended,
-            offered={call["name"]: call["name"] in offered for call in calls_in(output) if "name" in call},
+            offered={call["name"]: call["name"] in offered for call in output if call["type"] == "function_call"},
             withheld=await withheld_calls(scope.guardrails, output) if scope.is_root else [],
             repair=scope.model_input.repair,
             rescue=self._rescue,
@@ -124,24 +121,18 @@ class ModelStep(Model):
         scope.steering.save()
         if live:
             live.finish(response, handoffs)
+        asking.approved_calls.note_answered()
         return response
 
-    async def _ask_until_accepted(self, request: dict[str, Any]) -> tuple[list[Item], Tokens, LiveAnswer | None]:
-        """Ask again with less history if it does not fit, and in a simpler form if it is refused."""
-        model_input = self._scope.model_input
-        while True:
-            items = await self._input(request)
-            try:
-                return await self._ask(items, request)
-            except Exception as error:
-                kind = classify_run_error(error)
-                # The SDK raises UserError for an item that it cannot turn into a Chat Completions message.
-                refused = kind is RunErrorKind.PROVIDER_REJECTED or isinstance(error, UserError)
-                overflowed = kind is RunErrorKind.CONTEXT_OVERFLOW
-                if not ((overflowed and model_input.shrink()) or (refused and model_input.simplify())):
-                    raise
+    async def _answer(self, asking: Asking, request: Request) -> Answer:
+        tools = [shown_to_model(tool) for tool in request["tools"]]
+        try:
+            return await asking.answer({**request, "tools": tools}, self._timeout)
+        except ModelFailed as failure:
+            self._step.failure = failure
+        raise self._step.failure.error
 
-    async def _input(self, request: dict[str, Any]) -> list[Item]:
+    async def _input(self, request: Request) -> list[Item]:
         scope, step, context = self._scope, self._step, self._scope.run.context
         instructions = request["system_instructions"]
         items: Any = scope.model_input.compose(request["input"], self._definition)
@@ -151,33 +142,8 @@ class ModelStep(Model):
             step.advice = await scope.steering.advice(context)
             await scope.steering.on_llm_start(context, step.agent, instructions, items + step.advice)
             if self._was_due_when_the_process_died():
-                scope.run.meter.count_cut_off(self._new_call(items, request))
+                scope.run.meter.count_cut_off(new_call(self._choices[0], items, request))
         return [*items, *step.advice]
-
-    async def _ask(self, items: list[Item], request: dict[str, Any]) -> tuple[list[Item], Tokens, LiveAnswer | None]:
-        scope, run, call = self._scope, self._scope.run, self._new_call(items, request)
-        can_stream = not (request["output_schema"] and scope.guardrails.judge_output)
-        live = LiveAnswer(scope, scope.guardrails.holdback if can_stream else None) if scope.is_root else None
-        listener = live if run.attempt.stream else None
-        async with run.meter.call(call, scope.cursor.conversation, request["model_settings"].max_tokens, run.token_cap):
-            try:
-                output = await ask_model(
-                    self._model, request_for(self._model, items, request), call, listener, self._timeout
-                )
-            except Exception as error:
-                self._step.provider_error, self._step.had_begun = error, call.accepted
-                raise
-        return output, call.tokens() or Tokens(), live
-
-    def _new_call(self, items: list[Item], request: dict[str, Any]) -> ModelCall:
-        def input_tokens() -> int:
-            tools = [
-                [tool.name, getattr(tool, "description", ""), getattr(tool, "params_json_schema", "")]
-                for tool in request["tools"]
-            ]
-            return estimate_tokens(request["system_instructions"], items, tools)
-
-        return ModelCall(name_of(self._model), input_tokens)
 
     def _was_due_when_the_process_died(self) -> bool:
         """Whether all that comes before this step was stored, so that the last attempt has probably made this call."""
@@ -210,7 +176,7 @@ class ModelStep(Model):
             raise catalog_changed(f"{recorded.agent} no longer has the conversation at this point")
         known = {tool.name for tool in agent.tools} | {getattr(each, "tool_name", None) for each in agent.handoffs}
         for place, call in calls_of(self._scope.cursor.next, recorded).items():
-            if call["type"] != "function_call":
+            if call["type"] not in ("function_call", HOSTED_APPROVAL):
                 raise RunError(RunErrorKind.INTERRUPTED, f"A run cannot be resumed after a {call['type']}.")
             taken_up = place.approval in journal or place.begun in journal or place.result in journal
             if taken_up and recorded.offered.get(call["name"]) and call["name"] not in known:

@@ -31,7 +31,7 @@ async def checked_output(
             else:
                 item = await _checked_message(guardrails, item, as_text=schema is None)
         elif item["type"] == "reasoning":
-            text = "\n\n".join(filter(None, [*thoughts_in([item]), text_of(item)]))
+            text = "\n\n".join(filter(None, dict.fromkeys([*thoughts_in([item]), text_of(item)])))
             if text and (schema or not await guardrails.may_say(text)):
                 item = {key: value for key, value in item.items() if key not in ("content", "provider_data")}
                 item["summary"] = []

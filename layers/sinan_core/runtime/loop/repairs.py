@@ -6,8 +6,7 @@ import re
 from collections.abc import Sequence
 from enum import IntEnum
 
-from sinan_core.items import Item, arguments_of, text_of, without_media
-from sinan_core.plain_json import dumps
+from sinan_core.items import Item, text_of, without_media
 
 _NOT_IN_NAMES = re.compile(r"[^a-zA-Z0-9_-]")
 _LEFT_OUT = "The call was made. Its result is left out here, because the model's provider would not take it."
@@ -49,12 +48,11 @@ def _simplified(item: Item, paired: set[object], repair: Repair) -> Item | None:
     if item.get("call_id") not in paired:
         return None
     if kind == "function_call":
-        arguments = item["arguments"] if isinstance(arguments_of(item), dict) else dumps({"text": item["arguments"]})
         return {
             "type": kind,
             "call_id": _name(item["call_id"]),
             "name": _name(item["name"]),
-            "arguments": arguments or "{}",
+            "arguments": item["arguments"],
         }
     output = _LEFT_OUT if repair is Repair.BARE else item.get("output")
     return {"type": kind, "call_id": _name(item["call_id"]), "output": output}

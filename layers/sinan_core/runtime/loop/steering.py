@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import copy
 import json
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
-from agents import Agent, AgentHooks, ModelResponse, RunContextWrapper, Tool
+from agents import Agent, ModelResponse, RunContextWrapper, RunHooks, Tool, Usage
 
 from sinan_core.capabilities import Capability, TurnBudget
+from sinan_core.catalog.sdk_agents import CatalogAgent
 from sinan_core.items import Item, user_message
 from sinan_core.runtime.journal.entries import CapabilityState
 from sinan_core.runtime.journal.journal import Journal
@@ -27,13 +29,14 @@ class Steering:
     for a step that is replayed, which is why the agent that the SDK's loop gets has no hooks.
     """
 
-    def __init__(self, journal: Journal, conversation: ConversationPlace) -> None:
+    def __init__(self, journal: Journal, conversation: ConversationPlace, run_hooks: RunHooks[Any] | None) -> None:
         self._journal = journal
         self._key = conversation.state
         state = journal.get(self._key)
         self._saved = state.snapshots if state else {}
         self._active: dict[str, Capability] = {}
-        self._hooks: AgentHooks[Any] | None = None
+        self._run_hooks = run_hooks
+        self._agent: Agent[Any]
 
     def adopt(self, owner: str, prototypes: Iterable[Capability]) -> list[Capability]:
         present = {type(capability) for capability in self._active.values()}
@@ -52,7 +55,11 @@ class Steering:
         return clones
 
     def use_hooks_of(self, agent: Agent[Any]) -> None:
-        self._hooks = agent.hooks
+        self._agent = agent
+
+    def agent_as_shown(self, bound: Any) -> Any:
+        """The user's callbacks get the user's own agent, and not the copy that the SDK's loop runs."""
+        return bound if isinstance(self._agent, CatalogAgent) else self._agent
 
     @property
     def budget(self) -> TurnBudget | None:
@@ -60,7 +67,7 @@ class Steering:
 
     @property
     def has_listeners(self) -> bool:
-        return bool(self._active or self._hooks)
+        return bool(self._active or self._agent.hooks or self._run_hooks)
 
     def limit_turns(self, max_turns: int) -> None:
         """Keep a turn budget from promising more than the conversation has."""
@@ -78,32 +85,37 @@ class Steering:
         return user_message(clean_text("\n\n".join(filter(None, await self._tell("instructions", context)))))
 
     async def on_agent_start(self, context: Context, agent: Agent[Any]) -> None:
-        await self._tell("on_agent_start", context, agent)
-        await self._tell_hooks("on_start", context, agent)
+        await self._tell_all("on_agent_start", "on_start", context, self.agent_as_shown(agent))
 
     async def on_agent_end(self, context: Context, agent: Agent[Any], output: Any) -> None:
-        await self._tell("on_agent_end", context, agent, output)
-        await self._tell_hooks("on_end", context, agent, output)
+        await self._tell_all("on_agent_end", "on_end", context, self.agent_as_shown(agent), output)
 
     async def on_llm_start(self, context: Context, agent: Agent[Any], system: str | None, items: list[Item]) -> None:
-        await self._tell("on_llm_start", context, agent, system, items)
-        await self._tell_hooks("on_llm_start", context, agent, system, items)
+        await self._tell_all("on_llm_start", "on_llm_start", context, self.agent_as_shown(agent), system, items)
 
     async def on_llm_end(self, context: Context, agent: Agent[Any], response: ModelResponse) -> None:
-        await self._tell("on_llm_end", context, agent, response)
-        await self._tell_hooks("on_llm_end", context, agent, response)
+        so_far = copy.copy(context)  # the SDK's loop has yet to count this response
+        so_far.usage = Usage()
+        for usage in (context.usage, response.usage):
+            so_far.usage.add(usage)
+        await self._tell_all("on_llm_end", "on_llm_end", so_far, self.agent_as_shown(agent), response)
 
     async def on_tool_start(self, context: Any, tool: Tool) -> None:
         await self._tell("on_tool_start", context, tool, context.tool_arguments)
-        await self._tell_hooks("on_tool_start", context, context.agent, tool)
+        await self._tell_hooks("on_tool_start", "on_tool_start", context, context.agent, tool)
 
-    async def on_tool_end(self, context: Any, tool: Tool, result: str) -> None:
-        await self._tell("on_tool_end", context, tool, result)
-        await self._tell_hooks("on_tool_end", context, context.agent, tool, result)
+    async def on_tool_end(self, context: Any, tool: Tool, text: str, value: Callable[[], Any]) -> None:
+        """Capabilities get the result as the model reads it, and the SDK's hooks as the tool returned it."""
+        await self._tell("on_tool_end", context, tool, text)
+        if self._run_hooks or self._agent.hooks:
+            await self._tell_hooks("on_tool_end", "on_tool_end", context, context.agent, tool, value())
 
     async def on_handoff(self, context: Context, former: Agent[Any], target: Agent[Any]) -> None:
         await self._tell("on_handoff", context, former, target)
-        await self._tell_hooks("on_handoff", context, target, former)
+        if self._run_hooks:
+            await call_on_loop(self._run_hooks.on_handoff, context, former, target)
+        if self._agent.hooks:
+            await call_on_loop(self._agent.hooks.on_handoff, context, target, former)
 
     def save(self) -> None:
         """Record the capabilities' state, to be stored with the step that has changed it."""
@@ -115,6 +127,11 @@ class Steering:
     async def _tell(self, hook: str, *args: Any) -> list[Any]:
         return [await call_on_loop(getattr(capability, hook), *args) for capability in list(self._active.values())]
 
-    async def _tell_hooks(self, hook: str, *args: Any) -> None:
-        if self._hooks:
-            await call_on_loop(getattr(self._hooks, hook), *args)
+    async def _tell_hooks(self, of_run: str, of_agent: str, *args: Any) -> None:
+        for hooks, name in ((self._run_hooks, of_run), (self._agent.hooks, of_agent)):
+            if hooks:
+                await call_on_loop(getattr(hooks, name), *args)
+
+    async def _tell_all(self, name: str, name_for_agent: str, *args: Any) -> None:
+        await self._tell(name, *args)
+        await self._tell_hooks(name, name_for_agent, *args)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
 from functools import partial
@@ -25,6 +26,7 @@ from sinan_core.runtime.tool_results import ToolResult, size_of, within
 MAX_RUN_RESULT_CHARS = 20_000_000
 """What all tool results of one run may add up to. They are held in memory, and stored again as its turn."""
 _ALWAYS_ALLOWED_CHARS = 10_000
+_SERVER_IS_DOWN = "This call has not been run, because the tool's server is down."
 
 RunSubAgent = Callable[[SubAgent, ToolCall, CallPlace], Awaitable[ToolResult]]
 
@@ -39,26 +41,44 @@ class ToolStep:
         self._agent = agent
         self._tool = tool
         self._run_sub_agent = run_sub_agent
+        self._fresh: dict[CallPlace, ToolResult] = {}
+        source = agent.sdk_agent
+        stops_with_type = source.tool_use_behavior != "run_llm_again" and source.output_type not in (None, str)
+        self._gives_objects = stops_with_type or callable(source.tool_use_behavior) or not scope.is_root
 
-    async def answer(self, context: ToolContext[Any], arguments: str) -> str:
+    async def answer(self, context: ToolContext[Any], arguments: str) -> Any:
         scope, run = self._scope, self._scope.run
         made = scope.cursor.take_up(context.tool_call_id)
+        context = copy.copy(context)
+        context.agent = scope.steering.agent_as_shown(context.agent)
         try:
             with acting_as(run.info(made.place)):
                 result = await run.steps.step(made.place.result, partial(self._carry_out, made, context))
+                fresh = self._fresh.pop(made.place, None)
                 if result.shown is None:
-                    await self._report(made, context, result)
+                    await self._report(made, context, result, fresh)
         except Exception as error:
             scope.cursor.defer(error)
             return ""
-        if not isinstance(result.output, str):
-            scope.model_input.attach(context.tool_call_id, result.output)
-        return output_as_text(result.output)
+        scope.model_input.attach(context.tool_call_id, result.output)
+        return self._value(result, fresh) if self._gives_objects else output_as_text(result.output)
+
+    def _value(self, result: Result, fresh: ToolResult | None) -> Any:
+        """What the tool returned, for the user's code. On a replay that is made anew from the recorded JSON."""
+        if fresh and fresh.value is not None:
+            return fresh.value
+        text = output_as_text(result.output)
+        if result.failed:
+            return text
+        inner = self._tool.sub_agent.agent().sdk_agent.output_type if self._tool.sub_agent else None
+        return self._tool.callee.rebuilt(text, inner, self._agent.sdk_agent.output_type)
 
     async def _carry_out(self, made: MadeCall, context: ToolContext[Any]) -> Result:
         scope, tool = self._scope, self._tool
         if scope.run.steps.must_not_repeat(made.place, repeatable=tool.repeatable):
             return Result(UNKNOWN_OUTCOME, failed=True, unknown=True, ended=self._now())
+        if tool.is_away:
+            return self._result(ToolResult.error(_SERVER_IS_DOWN))
         check_still_fits(scope, made, tool.tool.params_json_schema)
         call = await ToolCall.validate(tool, context, context.tool_arguments)
         if isinstance(call, ToolResult):  # it counts as a call that has failed, so that error recovery sees it
@@ -74,7 +94,8 @@ class ToolStep:
             return self._result(call)
         if is_new:
             await scope.steering.on_tool_start(call.context, tool.tool)
-        return self._result(await self._run(made, call))
+        self._fresh[made.place] = await self._run(made, call)
+        return self._result(self._fresh[made.place])
 
     async def _run(self, made: MadeCall, call: ToolCall) -> ToolResult:
         run, tool = self._scope.run, self._tool
@@ -84,12 +105,15 @@ class ToolStep:
         ):
             return await (self._run_sub_agent(tool.sub_agent, call, made.place) if tool.sub_agent else call.run())
 
-    async def _report(self, made: MadeCall, context: ToolContext[Any], result: Result) -> None:
+    async def _report(
+        self, made: MadeCall, context: ToolContext[Any], result: Result, fresh: ToolResult | None
+    ) -> None:
         """Tell the caller and the capabilities, and store the result with what they make of it."""
         scope = self._scope
         await show_result(scope, context.tool_call_id, result, self._agent.definition.max_tool_result_chars)
-        if made.place.begun in scope.run.journal and not result.unknown:
-            await scope.steering.on_tool_end(context, self._tool.tool, output_as_text(result.output))
+        if made.place.begun in scope.run.journal and (fresh or not result.unknown):
+            value = partial(self._value, result, fresh)
+            await scope.steering.on_tool_end(context, self._tool.tool, output_as_text(result.output), value)
             scope.steering.save()
             await scope.run.journal.save()
 
@@ -102,7 +126,7 @@ class ToolStep:
         if size_of(output) > _ALWAYS_ALLOWED_CHARS:
             used = sum(size_of(earlier.output) for earlier in self._scope.run.journal.all(Result))
             output = within(output, max(MAX_RUN_RESULT_CHARS - used, _ALWAYS_ALLOWED_CHARS))
-        return Result(output, result.failed, ended=self._now())
+        return Result(output, result.failed, result.unknown, ended=self._now())
 
     def _now(self) -> float:
         return self._scope.run.dependencies.clock.now()

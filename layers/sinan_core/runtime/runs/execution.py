@@ -11,6 +11,7 @@ from agents.tracing import get_trace_provider
 
 from sinan_core.catalog.resolved import ResolvedAgent
 from sinan_core.errors import RunError, RunErrorKind, StorageUnavailable
+from sinan_core.items import user_message
 from sinan_core.plain_json import made_plain
 from sinan_core.runtime.dependencies import Dependencies
 from sinan_core.runtime.failures import approval_expired, cancelled, catalog_changed
@@ -127,7 +128,8 @@ class Execution:
                 busy_ms=self._busy_ms,
                 connections=connections,
             )
-            return await Conversation(scope, entry, text_in(request.message), model_input).answer(active)
+            conversation = Conversation(scope, entry, user_message(text_in(request.message)), model_input)
+            return (await conversation.answer(active)).final_output
 
     def _entry_agent(self) -> ResolvedAgent:
         """The agent that the run is addressed to. Raises if the run may not go on."""

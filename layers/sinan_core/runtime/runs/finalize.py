@@ -87,7 +87,7 @@ class Finalizer:
         log.error("A run could not be ended in the usual way", extra=log_fields(error))
         message = "The result of the run could not be stored. The logs hold the cause under its run id."
         run = with_failure(
-            replace(run_view(self.lease.record, "failed", self.journal), reasoning=[]),
+            replace(run_view(self.lease.record, "failed", self.journal), reasoning=[], citations=[]),
             RunError(RunErrorKind.UNKNOWN, message),
         )
         items = [abridged(item) for item in turn_items(self._message(error), self.journal, completed=False)]

@@ -41,6 +41,9 @@ def with_current_approvers(dependencies: Dependencies, record: RunRecord, run: R
     agents = list(dependencies.resolver.agent(record.agent).reachable(sub_agents=True))
 
     def updated(approval: Approval) -> Approval:
+        if approval.server:
+            server = dependencies.catalog.remote_mcp_servers.get(approval.server)
+            return replace(approval, approvers=list(server.approvers)) if server else approval
         owners = (agent for agent in agents if approval.agent in (agent.name, None))  # format 1 does not name one
         tool = next((tool for agent in owners for tool in agent.function_tools if tool.name == approval.tool), None)
         return replace(approval, approvers=list(tool.policy.approvers)) if tool else approval

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from sinan_core.errors import RunErrorKind
+from sinan_core.items import citations_in
 from sinan_core.runtime.journal.contents import Contents
 from sinan_core.runtime.journal.entries import Result
 from sinan_core.runtime.journal.places import OPENED, ROOT
@@ -18,6 +19,7 @@ from sinan_core.types.runs import Approval, Run, Status, TimedStep, UnknownOutco
 def run_view(record: RunRecord, status: Status, journal: Contents | None = None) -> Run:
     """The run as every door reports it, without a response, an error or approvals."""
     journal = journal or Contents()
+    responses = [response for _, response in journal.responses()]
     return Run(
         run_id=record.run_id,
         status=status,
@@ -28,6 +30,9 @@ def run_view(record: RunRecord, status: Status, journal: Contents | None = None)
         usage=journal.tokens().to_usage(),
         reasoning=journal.thoughts(),
         unknown_outcomes=_unknown_outcomes(journal),
+        citations=list(dict.fromkeys(each for response in responses for each in citations_in(response.output))),
+        model=responses[-1].model if responses else None,
+        provider=responses[-1].provider if responses else None,
     )
 
 
@@ -47,7 +52,9 @@ def with_open_waits(run: Run, journal: Contents, answered: set[str]) -> Run:
     """The run with the approvals that it has asked for and not been given."""
     unfinished = (call for call in journal.calls(sub_agents=True) if call.result not in journal)
     waits = [wait for call in unfinished if (wait := journal.get(call.approval)) and wait.id not in answered]
-    approvals = [Approval(wait.id, wait.tool, wait.arguments, wait.approvers, wait.agent) for wait in waits]
+    approvals = [
+        Approval(wait.id, wait.tool, wait.arguments, wait.approvers, wait.agent, wait.server) for wait in waits
+    ]
     return replace(run, approvals=approvals, expires_at=min((wait.until for wait in waits), default=None))
 
 

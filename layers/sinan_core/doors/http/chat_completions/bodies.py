@@ -50,7 +50,9 @@ class StreamOptions(Strict, extra="ignore"):
     include_usage: bool | None = None
 
 
-class CompletionBody(Strict):
+class CompletionBody(Strict, extra="ignore"):
+    """Other keys are ignored: those of a front end, and limits and tuning, for which the agent's own settings apply."""
+
     model: str = Field(description="The agent's name.")
     messages: list[ChatMessage] = Field(min_length=1, max_length=MAX_MESSAGES)
     stream: bool | None = None
@@ -58,35 +60,17 @@ class CompletionBody(Strict):
     temperature: float | None = Field(None, ge=0, le=2)
     top_p: float | None = Field(None, ge=0, le=1)
 
-    # These do not change the answer.
-    user: Any = None
-    metadata: Any = None
-    store: Any = None
-    service_tier: Any = None
-    safety_identifier: Any = None
-    prompt_cache_key: Any = None
-    prompt_cache_retention: Any = None
-    prediction: Any = None
-    parallel_tool_calls: Any = None  # about the client's tools, of which there are none
-
+    # These would change the form of the answer, so asking for one is refused.
     n: Literal[1] | None = None
     response_format: dict[Literal["type"], Literal["text"]] | None = None
     modalities: list[Literal["text"]] | None = None
     tools: _Empty = None
     functions: _Empty = None
     stop: _Empty = None
-    logit_bias: _Empty = None
     tool_choice: _Auto = None
     function_call: _Auto = None
-    frequency_penalty: _Zero = None
-    presence_penalty: _Zero = None
     logprobs: _Zero = None
     top_logprobs: _Zero = None
-    max_tokens: _Unset = None
-    max_completion_tokens: _Unset = None
-    seed: _Unset = None
-    reasoning_effort: _Unset = None
-    verbosity: _Unset = None
     audio: _Unset = None
     web_search_options: _Unset = None
 

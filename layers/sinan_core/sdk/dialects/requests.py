@@ -8,8 +8,12 @@ from typing import Any
 
 from agents import Model, ModelSettings, ModelTracing, OpenAIChatCompletionsModel, OpenAIResponsesModel
 from agents.models.fake_id import FAKE_RESPONSES_ID
+from agents.models.openai_responses import OpenAIResponsesWSModel
+from openai import AsyncOpenAI
+from pydantic_core import from_json
 
 from sinan_core.items import Item
+from sinan_core.plain_json import dumps
 
 _ENCRYPTED_REASONING = "reasoning.encrypted_content"
 _REASONING_MODEL = re.compile(r"(o\d|gpt-[5-9])(?!.*-chat)")
@@ -18,8 +22,10 @@ _REASONING_MODEL = re.compile(r"(o\d|gpt-[5-9])(?!.*-chat)")
 def request_for(model: Model, items: list[Item], request: dict[str, Any]) -> dict[str, Any]:
     """The arguments for `get_response` or `stream_response`. `request` has them as the SDK's loop gave them."""
     settings: ModelSettings = request["model_settings"]
+    items = [_with_object_arguments(item) if item.get("type") == "function_call" else item for item in items]
     if isinstance(model, OpenAIChatCompletionsModel):
-        settings = _for_chat_completions(model, settings)
+        if _store_is_unset(settings) and is_openai(client_of(model)):  # the SDK would ask it to keep a copy
+            settings = replace(settings, store=False)
     elif isinstance(model, OpenAIResponsesModel):
         settings = _for_responses(model, settings)
         if not settings.store:
@@ -30,16 +36,26 @@ def request_for(model: Model, items: list[Item], request: dict[str, Any]) -> dic
     return {**request, "input": items, "model_settings": settings}
 
 
-def is_openai(client: Any) -> bool:
+def client_of(model: Model) -> AsyncOpenAI | None:
+    """The client through which one of the SDK's two OpenAI models speaks HTTP. `None` for any other model."""
+    is_known = isinstance(model, OpenAIChatCompletionsModel | OpenAIResponsesModel)
+    client = vars(model).get("_client") if is_known and not isinstance(model, OpenAIResponsesWSModel) else None
+    return client if isinstance(client, AsyncOpenAI) else None
+
+
+def is_openai(client: AsyncOpenAI | None) -> bool:
     """Whether the client talks to OpenAI itself. Other hosts refuse some of its parameters."""
-    return getattr(client.base_url, "host", None) == "api.openai.com"
+    return client is not None and client.base_url.host == "api.openai.com"
 
 
-def _for_chat_completions(model: OpenAIChatCompletionsModel, settings: ModelSettings) -> ModelSettings:
-    """The SDK would ask OpenAI to keep a copy, and would ask no other host for a stream's usage."""
-    if _store_is_unset(settings) and is_openai(model._get_client()):
-        settings = replace(settings, store=False)
-    return replace(settings, include_usage=True) if settings.include_usage is None else settings
+def _with_object_arguments(call: Item) -> Item:
+    """Many hosts parse the arguments in a history, and would refuse it for ever over one call that was cut short."""
+    try:
+        if isinstance(from_json(call["arguments"], allow_inf_nan=False), dict):
+            return call
+    except ValueError:
+        pass
+    return {**call, "arguments": dumps({"text": call["arguments"]} if call["arguments"] else {})}
 
 
 def _for_responses(model: OpenAIResponsesModel, settings: ModelSettings) -> ModelSettings:
