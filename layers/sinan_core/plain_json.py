@@ -70,7 +70,7 @@ def _as_data(value: Any) -> Any:
         if callable(convert := getattr(value, name, None)):
             return convert()
     has_text = any({"__str__", "__repr__"} & vars(kind).keys() for kind in type(value).__mro__[:-1])
-    return str(value) if has_text else f"[A {type(value).__name__} is left out here: it cannot be written as JSON.]"
+    return str(value) if has_text else f"[Left out: a value of the type {type(value).__name__}, which is not JSON.]"
 
 
 def _with_text_only(value: Any) -> Any:

@@ -9,6 +9,7 @@ from agents import CodeInterpreterTool, FileSearchTool, ModelSettings, WebSearch
 
 from sinan_core.catalog import (
     AgentDefinition,
+    Fallback,
     HistoryWindow,
     ModelRetryConfig,
     ToolOutputTrimConfig,
@@ -63,6 +64,7 @@ def test_yaml_alone_reaches_every_feature(load):
           a:
             model: m
             provider: local
+            fallbacks: [small, {provider: default, model_settings: {temperature: 0}}]
             description: d
             instructions: {builder: Voice}
             knowledge: [one, two]
@@ -110,6 +112,7 @@ def test_yaml_alone_reaches_every_feature(load):
         "name": "a",
         "model": "m",
         "provider": "local",
+        "fallbacks": [Fallback("small"), Fallback(None, "default", ModelSettings(temperature=0))],
         "description": "d",
         "knowledge_text": "One.\n\nTwo.",
         "tools": ["find", "b"],

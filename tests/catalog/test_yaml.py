@@ -139,3 +139,35 @@ def test_the_editor_schema_knows_the_short_forms(write):
     document = {"x-notes": 1, "tool_groups": {"g": ["b"]}, "agents": {"a": agent}}
     jsonschema.validate(document, json_schema("agents"))
     assert load_agent_catalog(write(yaml.dump(document)) / "agents.yaml").get("a").tools == ["a", "b"]
+
+
+def test_variables_come_from_the_environment_but_not_into_text_for_the_model(load, monkeypatch):
+    monkeypatch.setenv("MODEL", "big-4.10\r")
+    monkeypatch.setenv("TURNS", "7")
+    agents = """
+        x-shared: &text "Fill in ${MODEL}."
+        agents:
+          a:
+            model: ${MODEL}
+            max_turns: ${TURNS}
+            instructions: *text
+            fallbacks: ["${SPARE:-small}", "$${MODEL}"]
+        prices:
+          ${MODEL}: {input: 1, output: 1}
+    """
+    catalog = load(agents)
+
+    agent = catalog.agents["a"]
+    assert (agent.model, agent.max_turns, agent.instructions) == ("big-4.10", 7, "Fill in ${MODEL}.")
+    assert ([each.model for each in agent.fallbacks], list(catalog.prices)) == (["small", "${MODEL}"], ["big-4.10"])
+
+
+def test_a_variable_that_is_unset_or_misplaced_is_named(problems, monkeypatch):
+    monkeypatch.setenv("KEY", "sk_secret")
+
+    [unset] = problems("agents:\n  a:\n    model: ${NO_SUCH_MODEL}\n")
+    [key] = problems("agents: {a: {}}\nproviders:\n  p:\n    api_key_env: ${KEY}\n")
+    [braces] = problems("agents: {a: {model: ${KEY}}}")
+
+    assert unset.startswith("agents.yaml:3: agents.a.model: the environment variable NO_SUCH_MODEL is not set")
+    assert ("not its value" in key, "sk_secret" in key, "in quotes" in braces) == (True, False, True)

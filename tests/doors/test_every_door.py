@@ -24,6 +24,7 @@ class Case:
     message: str = "hi"
     others: dict = field(default_factory=dict)
     top: dict = field(default_factory=dict)
+    python: str = ""
     error_kind: str | None = None
     tools_called: list = field(default_factory=list)
     effects: list = field(default_factory=list)
@@ -42,6 +43,19 @@ class Case:
 LOOKUP, FOUND = call("lookup", order="1"), '{"order":"1","shipped":true,"error":null}'
 TICKET = {"title": "Leak", "priority": 1}
 BILLING = {"billing": {"instructions": "Bill.", "tools": ["charge"], "handoffs": ["desk"]}}
+SDK_APP = """
+from agents import Agent
+
+@function_tool
+async def pay(order: str) -> str:
+    effect("pay", order)
+    return f"paid {order}"
+
+async def shout(result):
+    return result.final_output.upper()
+
+sinan.register_agent(Agent("app", tools=[Agent("cashier", tools=[pay]).as_tool("ask", "Pays", shout)]))
+"""
 
 CASES = {
     "tools": Case(
@@ -240,6 +254,37 @@ CASES = {
         effects=[("lookup", "1")],
         check=lambda r: (r[1].path, r[1].body["model"]) == ("/v1/chat/completions", "acme/big-4.10"),
     ),
+    "fallback on the other API in the middle of a run": Case(
+        {"tools": ["charge"], "fallbacks": [{"provider": "other", "model": "small"}]},
+        [call("charge", order="1"), HttpError(503), "done"],
+        top={"providers": {"other": {"type": "compatible", "api": "chat_completions", "base_url": "MODEL"}}},
+        tools_called=["charge"],
+        effects=[("charge", "1")],
+        billed=2,
+        check=lambda r: (r[2].model, r[2].api, results(r[2])) == ("small", "chat_completions", ["charged 1"]),
+    ),
+    "a host that refuses a parameter and thinks in tags": Case(
+        {"model": "odd"},
+        [HttpError(400, message="Unknown parameter: 'store'."), "<think>Hm.</think>done"],
+        billed=1,
+        check=lambda r: "store" not in r[1].body,
+        history=["user: hi", "reasoning", "assistant: done"],
+    ),
+    "an SDK agent with policy from YAML": Case(
+        {"handoffs": ["app"]},
+        [
+            call("transfer_to_app"),
+            call("ask", input="go"),
+            [call("pay", order="0"), call("pay", order="1")],
+            "paid",
+            "done",
+        ],
+        others={"app": {"guardrails": ["no_order_zero"]}},
+        python=SDK_APP,
+        tools_called=["ask"],
+        effects=[("pay", "1")],
+        check=lambda r: results(r[3]) == ["Order 0 is off limits.", "paid 1"] and results(r[4])[1] == "PAID",
+    ),
     "reasoning": Case(
         {},
         [Reply("done", reasoning=["one", "two"], usage=Usage())],
@@ -310,7 +355,7 @@ DOORS = {
 
 def catalog_for(case, catalog_of, model, **more):
     top = json.loads(json.dumps(case.top).replace("MODEL", model.url))
-    return catalog_of(top=top, desk=case.agent, **case.others, **more)
+    return catalog_of(top=top, python=case.python, desk=case.agent, **case.others, **more)
 
 
 @pytest.mark.parametrize("door", DOORS)

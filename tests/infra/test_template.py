@@ -199,6 +199,7 @@ def test_further_access_is_granted_only_on_request(function):
         ("secretsmanager:GetSecretValue", SECRET),
         ("bedrock-mantle:CreateInference", "arn:aws:bedrock-mantle:us-west-2:123456789012:project/default"),
         ("bedrock:InvokeModel", "arn:aws:bedrock:us-west-2::foundation-model/openai.gpt-oss-20b-1:0"),
+        ("bedrock:InvokeModel", "arn:aws:bedrock:us-west-2:123456789012:project/default"),
     ]:
         assert [allows(stack, function, action, resource) for stack in (deployed(), granted)] == [False, True]
     assert granted[function.replace("Function", "Role")]["ManagedPolicyArns"] == ["RunPolicy", policy]

@@ -28,8 +28,13 @@ class Difference:
         return replace(self, adjust=adjust)
 
     def reads(self, ours, instead_of=_SDK_TOOL_ERROR):
-        """The model reads this JSON as a tool's result, in place of the SDK's text."""
-        return self.so(lambda sdk: _rewrite_results(sdk, lambda text: _compact(ours) if text == instead_of else text))
+        """The model reads this text or JSON as a tool's result, in place of the SDK's text."""
+        ours = ours if isinstance(ours, str) else _compact(ours)
+        return self.so(lambda sdk: _rewrite_results(sdk, lambda text: ours if text == instead_of else text))
+
+
+def rejection(reason):
+    return json.dumps({"error": "This call was rejected and has not been run.", "reason": reason})
 
 
 def _compact(value):
@@ -55,8 +60,20 @@ def _store_nothing(sdk):
 
 def _ask_for_encrypted_reasoning(sdk):
     for body in _responses_requests(sdk):
-        if not body.get("store") and (body.get("reasoning") or body.get("model", "").startswith("gpt-5")):
+        if not body.get("store") and (body.get("reasoning") or body.get("model", "gpt-5").startswith("gpt-5")):
             body["include"] = sorted([*body.get("include", ()), "reasoning.encrypted_content"])
+
+
+def _in_call_order(items):
+    places = [place for place, item in enumerate(items) if "tool_call_id" in item or "output" in item]
+    results = sorted((items[place] for place in places), key=lambda item: item.get("call_id") or item["tool_call_id"])
+    for place, result in zip(places, results, strict=True):
+        items[place] = result
+
+
+def _without_approvals(items):
+    kept = [item for item in items if not item.get("type", "").startswith("mcp_approval")]
+    return [{key: value for key, value in item.items() if key != "approval_request_id"} for item in kept]
 
 
 def _as_json(text):
@@ -78,12 +95,12 @@ ENCRYPTED_REASONING = Difference(
 )
 JSON_RESULTS = Difference(
     "Results as JSON",
-    "A tool's result that is not text reaches the model as JSON, not as Python's `str()` of it.",
+    "A tool's result that is not text becomes JSON, not Python's `str()` of it, for the model and as a text answer.",
     lambda sdk: _rewrite_results(sdk, _as_json),
 )
 TOOL_ERRORS = Difference(
     "Tool errors",
-    "A tool that raises gives the model a JSON `error` that names the exception's type and withholds its text.",
+    "A failed call gives the model a JSON `error`. That has the exception's text only if your own code wrote it.",
 )
 BAD_ARGUMENTS = Difference(
     "Invalid arguments",
@@ -125,6 +142,36 @@ NO_CLIENT_RETRIES = Difference(
 NESTED_USAGE = Difference(
     "Usage of inner runs",
     "An agent that a tool or guardrail runs with the SDK's `Runner` counts towards the run's usage and caps.",
+)
+REQUESTS_BILLED = Difference(
+    "Counted requests",
+    "`usage.requests` leaves out a request that the provider refused, since that is not billed.",
+)
+REJECTIONS = Difference(
+    "Rejections",
+    "A rejected call gives the model a JSON `error` with the reason beside it, so a reason cannot pass for a result.",
+)
+CUT_OFF = Difference(
+    "Timeouts",
+    "A call that outlasts its timeout is reported as of unknown outcome, so that the model does not make it again.",
+)
+ALREADY_RUN = Difference(
+    "Failed sub-agents",
+    "A sub-agent that fails gives its parent a hint of what to do next, and names the tools that it had already run.",
+)
+CALL_ORDER = Difference(
+    "Order of results",
+    "After a pause and in history, results stand in the order of their calls, so that a replay sends the same.",
+    lambda sdk: [_in_call_order(body.get("input") or body["messages"]) for body in sdk.requests[-1:]],
+)
+WHOLE_HISTORY = Difference(
+    "Handoff filters",
+    "A handoff's `input_filter` shapes the rest of its turn. History keeps every call, so none is forgotten.",
+)
+NO_STORED_APPROVALS = Difference(
+    "Hosted approvals",
+    "History holds no approval of a hosted MCP call, which a provider could take for leave to call it again.",
+    lambda sdk: sdk.requests[-1].update(input=_without_approvals(sdk.requests[-1]["input"])),
 )
 
 EVERYWHERE = (NO_STORE, ENCRYPTED_REASONING)

@@ -10,12 +10,9 @@ from tests.parity.differences import EVERYWHERE
 from tests.parity.runners import on_sdk, on_sinan
 from tests.parity.suite import FEATURES
 
-ALIKE_ON_BOTH_APIS = ("agents_as_tools", "approvals", "guardrails", "hooks", "mcp_servers")
-"""These features put nothing on the wire that the others do not, so their Chat Completions cases run as slow tests."""
-
 
 def _case(feature, api):
-    is_slow = api == "chat_completions" and feature.build.__module__.endswith(ALIKE_ON_BOTH_APIS)
+    is_slow = api == "chat_completions"
     return pytest.param(feature, api, id=f"{feature.name}-{api}", marks=[pytest.mark.slow] if is_slow else [])
 
 

@@ -1,8 +1,10 @@
 """Each kind of provider, through the real openai client."""
 
+import httpx2
 import pytest
 
 from sinan_core import AgentSession, chat, chat_streamed
+from sinan_core.doors.library.call import library_parts
 from sinan_core.testing import Reply, call
 from tests.support.kit import usage_of
 
@@ -10,6 +12,7 @@ PROVIDERS = {
     "compatible": ({"type": "compatible", "api_key_env": "THEIR_KEY"}, "authorization", "Bearer theirs"),
     "keyless": ({"type": "compatible"}, "authorization", "Bearer none"),
     "azure": ({"type": "azure", "api_version": "2025-04-01", "api_key_env": "THEIR_KEY"}, "api-key", "theirs"),
+    "azure v1": ({"type": "azure", "api_key_env": "THEIR_KEY"}, "authorization", "Bearer theirs"),
     "bedrock": ({"type": "bedrock", "region": "us-west-2"}, "authorization", "AWS4-HMAC-SHA256 Credential=local/"),
     "bedrock key": (
         {"type": "bedrock", "region": "us-west-2", "api_key_env": "THEIR_KEY"},
@@ -67,3 +70,31 @@ async def test_a_chat_completions_stream_that_is_cut_off_is_no_answer(hosted, mo
     events = [event async for event in chat_streamed("Hi", "desk", session, catalog=catalog)]
 
     assert (events[-1]["data"]["error_kind"], await session.get_items()) == ("provider_error", [])
+
+
+@pytest.mark.parametrize(
+    ("name", "address"),
+    [
+        ("openai.gpt-5.5", "/openai/v1/responses"),
+        ("xai.grok-4.3", "/openai/v1/responses"),
+        ("google.gemma-4-31b", "/openai/v1/responses"),
+        ("google.gemma-3-27b-it", "/v1/chat/completions"),
+        ("openai.gpt-oss-120b", "/v1/responses"),
+        ("moonshotai.kimi-k2.5", "/v1/chat/completions"),
+    ],
+)
+async def test_bedrock_is_asked_where_it_serves_the_models_family(catalog_of, name, address):
+    catalog = catalog_of(
+        top={"providers": {"default": {"type": "bedrock", "region": "us-west-2"}}}, desk={"model": name}
+    )
+    requests = []
+
+    def note(request):
+        requests.append(request)
+        return httpx2.Response(401)
+
+    library_parts(catalog)[1].new_http_client = lambda: httpx2.AsyncClient(transport=httpx2.MockTransport(note))
+    await chat("Hi", "desk", catalog=catalog)
+
+    assert [str(request.url) for request in requests] == [f"https://bedrock-mantle.us-west-2.api.aws{address}"]
+    assert "/us-west-2/bedrock-mantle/aws4_request" in requests[0].headers["authorization"]

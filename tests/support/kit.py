@@ -159,6 +159,15 @@ tools:
 """
 
 
+SDK_AGENTS = """
+from sinan_core.catalog.registries import process_registries
+
+for definition in process_registries().agents.values():
+    sinan.register_agent(definition)
+"""
+"""Python for a catalog that is to have the agents that the test has registered."""
+
+
 def write_catalog(folder, agents, tools=TOOLS, python="", top=None):
     """`agents` holds each agent's own keys by name, and `top` the other blocks of agents.yaml."""
     described = {name: {"model": "m", "description": "Helps", **keys} for name, keys in agents.items()}

@@ -25,7 +25,9 @@ class RawModel(LoopbackServer):
 
     def handle(self, exchange):
         self.bodies.append(body := json.loads(exchange.body.decode()))  # as a provider, it takes nothing but UTF-8
-        answer = self.responses.pop(0) if self.responses else response(message("fine"))
+        self.answer(exchange, body, self.responses.pop(0) if self.responses else response(message("fine")))
+
+    def answer(self, exchange, body, answer):
         if not body.get("stream"):
             exchange.answer(200, json.dumps(answer).encode())
             return

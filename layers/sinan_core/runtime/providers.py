@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+import re
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -109,7 +110,9 @@ class Providers(ModelProvider):
 
             host = signed(region=config.region, base_url=base_url, token_provider=key if own_key else None)
             return AsyncOpenAI(provider=host, **options)
-        if config.type == "azure":
+        if config.type == "azure" and not (config.api_version or os.environ.get("OPENAI_API_VERSION")):
+            base_url = re.sub(r"(/openai(/v1)?)?/*$", "/openai/v1", base_url or "", count=1)  # which takes no version
+        elif config.type == "azure":
             return AsyncAzureOpenAI(
                 azure_endpoint=base_url or "", api_version=config.api_version, api_key=key, **options
             )

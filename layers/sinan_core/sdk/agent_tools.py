@@ -39,6 +39,7 @@ class AgentTool:
         self.parameters: TypeAdapter[Any] = self._given["params_adapter"]
         self.max_turns: int | None = self._given["max_turns"]
         self.hooks = self._given["hooks"]
+        self.extractor = self._given["custom_output_extractor"]
 
     @classmethod
     def of(cls, tool: FunctionTool) -> AgentTool | None:
@@ -82,8 +83,8 @@ class AgentTool:
 
     async def output(self, result: RunResult, *, is_guarded: bool) -> Any:
         """An agent that ends without a word gives the last thing that it said or found, unless guardrails judge it."""
-        if extract := self._given["custom_output_extractor"]:
-            return await call_on_loop(extract, result)
+        if self.extractor:
+            return await call_on_loop(self.extractor, result)
         if result.final_output not in (None, "") or is_guarded:
             return result.final_output
         texts = (

@@ -11,9 +11,17 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
-from agents import AgentsException, FunctionTool, RunConfig, ToolErrorFormatterArgs, UserError, function_tool
+from agents import (
+    AgentsException,
+    FunctionTool,
+    RunConfig,
+    ToolErrorFormatterArgs,
+    UserError,
+    default_tool_error_function,
+    function_tool,
+)
 from agents.function_schema import FuncSchema, function_schema
 from agents.tool import _validate_function_tool_output, invoke_function_tool
 from agents.tool_context import ToolContext
@@ -84,23 +92,22 @@ class Callee:
         try:
             text = arguments.text if self._function is None else "{}"
             value = await invoke_function_tool(function_tool=self._runner, context=context, arguments=text)
-            outcome.value = error_json(outcome.error) if outcome.error and outcome.was_returned else value
+            is_explained = self._has_own_failure_function and not outcome.was_returned
+            outcome.value = error_json(outcome.error) if outcome.error and not is_explained else value
         except Exited as error:
             outcome.value = describe_failure(self._tool.name, error, self.module)
-        except (AgentsException, SinanError):
-            raise
-        except Exception as error:  # the tool has no failure function
-            raise UserError(f"Error running tool {self._tool.name}: {error}") from error
+        except Exception as error:
+            self._end_run(error)
         finally:
             _calling.reset(token)
         return outcome
 
     async def explain(self, context: ToolContext[Any], error: Exception) -> str | None:
         """What the tool's own failure function says of an error. Raises it if that is `None`; `None` if it has none."""
-        if self._tool._use_default_failure_error_function:
+        if not self._has_own_failure_function:
             return None
         if self._tool._failure_error_function is None:
-            raise error
+            self._end_run(error)
         return as_text(await call_on_loop(self._tool._failure_error_function, context, error))
 
     def rebuilt(self, text: str, *others: Any) -> Any:
@@ -119,6 +126,19 @@ class Callee:
         runner = with_invoker(self._tool, invoker)
         runner.timeout_error_function = self._timed_out
         return runner
+
+    @property
+    def _has_own_failure_function(self) -> bool:
+        tool = self._tool
+        return not (
+            tool._use_default_failure_error_function or tool._failure_error_function is default_tool_error_function
+        )
+
+    def _end_run(self, error: Exception) -> NoReturn:
+        """For a tool whose failure function is `None`. What it raised must not pass for a fault of the run's model."""
+        if isinstance(error, AgentsException | SinanError):
+            raise error
+        raise UserError(f"Error running tool {self._tool.name}: {error}") from error
 
     async def _timed_out(self, context: Any, error: Exception) -> str:
         outcome, own = _calling.get()[2], self._tool.timeout_error_function
@@ -154,8 +174,6 @@ def format_tool_error(args: ToolErrorFormatterArgs[Any]) -> str:
     if args.error is None:
         return error_json(args.default_message)
     calling = _calling.get(None)
-    if calling and calling[2].error:
-        return error_json(calling[2].error)
     return describe_failure(args.tool_name, args.error, calling[0].module if calling else "")
 
 

@@ -80,6 +80,12 @@ def may_have_been_billed(error: BaseException, *, accepted: bool) -> bool:
     return not isinstance(error.__cause__ or error, never_sent)
 
 
+def was_turned_away(error: BaseException, *, accepted: bool) -> bool:
+    """Whether such a request is sure to have had no effect. A server's error may come after its work."""
+    status = getattr(error, "status_code", 400)
+    return not accepted and status < 500 and status != 408 and not may_have_been_billed(error, accepted=False)
+
+
 def log_fields(error: BaseException) -> dict[str, Any]:
     """Where and how something failed, without the exception's message."""
     cause = error.__cause__ or error

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import asyncio
+import copy
 import logging
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from typing import Any
 
@@ -19,6 +20,7 @@ from sinan_core.plain_json import as_text
 from sinan_core.sdk.callee import current_outcome
 from sinan_core.user_code import call_on_loop
 
+_LINK = "sinan_link"
 _WITHOUT_AN_ANSWER = (CONNECTION_CLOSED, REQUEST_TIMEOUT, INTERNAL_ERROR, INVALID_REQUEST)
 """The MCP client also makes up the last two, as for a gateway's 504."""
 
@@ -26,53 +28,61 @@ log = logging.getLogger("sinan")
 
 
 class Link:
-    """Sinan's side of one server object, which it keeps on that object. Runs that overlap share its connection."""
+    """Watches a server object's calls and refusals."""
 
     def __init__(self, server: Any) -> None:
         self._server = server
-        self._users = 0
-        self._holder: asyncio.Task[None] | None = None
-        self._ready: asyncio.Future[None]
-        self._finished: asyncio.Event
         self.refusals = 0
         """How often the server has answered 401 or 403, which the MCP client does not pass on."""
         self._call_tool, server.call_tool = server.call_tool, self._watched_call
         server.max_retry_attempts = 0  # it would send a call again that may have taken effect
-        if isinstance(params := getattr(server, "params", None), dict) and "url" in params:
-            factory = params.get("httpx_client_factory") or httpx2.AsyncClient
-            params["httpx_client_factory"] = partial(self._watched_client, factory)
 
     @classmethod
-    def of(cls, server: MCPServer) -> Link:
-        link: Link = vars(server).get("_sinan_link") or vars(server).setdefault("_sinan_link", cls(server))
+    def to_open(cls, server: MCPServer) -> Link:
+        """For a server that the user's program has connected, and goes on using."""
+        if _LINK not in vars(server):
+            vars(server)[_LINK] = cls(server)
+        link: Link = vars(server)[_LINK]
+        return link
+
+    @classmethod
+    def to_copy_of(cls, server: MCPServer) -> Link:
+        """For one run, so that no two callers share a session and no two event loops a connection."""
+        own: Any = copy.copy(server)
+        if vars(own).pop(_LINK, None):
+            del own.call_tool
+        for name, value in vars(server).items():
+            if isinstance(value, asyncio.Lock | AsyncExitStack):
+                setattr(own, name, type(value)())
+        link = cls(own)
+        if isinstance(params := getattr(own, "params", None), dict) and "url" in params:
+            factory = params.get("httpx_client_factory") or httpx2.AsyncClient
+            own.params = {**params, "httpx_client_factory": partial(link._watched_client, factory)}
         return link
 
     @asynccontextmanager
-    async def connected(self, *, assume_open: bool) -> AsyncIterator[None]:
-        """A connection that the user's program has opened is left to it. `assume_open` stands in for `session`."""
-        if not self._users and self._holder:
-            await asyncio.wait([self._holder])  # it is closing
-        if not self._holder and getattr(self._server, "session", assume_open):
-            yield
-            return
-        if not self._holder:
-            self._ready, self._finished = asyncio.get_running_loop().create_future(), asyncio.Event()
-            self._holder = asyncio.create_task(self._hold())
-        holder, ready, finished = self._holder, self._ready, self._finished
-        self._users += 1
+    async def connected(self) -> AsyncIterator[None]:
+        ready, finished = asyncio.get_running_loop().create_future(), asyncio.Event()
+
+        async def hold() -> None:  # an MCP session must be left by the task that entered it
+            try:
+                await self._server.connect()
+                ready.set_result(None)
+                await finished.wait()
+            finally:
+                await self._server.cleanup()
+
+        holder = asyncio.create_task(hold())
         try:
-            either: list[asyncio.Future[None]] = [ready, holder]
-            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait([ready, holder], return_when=asyncio.FIRST_COMPLETED)
             if not ready.done():
                 raise ConnectionError from None if holder.cancelled() else holder.exception()
             yield
         finally:
-            self._users -= 1
-            if not self._users:
-                finished.set()
-                if not ready.done():
-                    holder.cancel()
-                await asyncio.gather(holder, return_exceptions=True)
+            finished.set()
+            if not ready.done():
+                holder.cancel()
+            await asyncio.gather(holder, return_exceptions=True)
 
     async def tools(self, context: RunContextWrapper[Any], agent: Agent[Any]) -> list[FunctionTool]:
         """Under the server's own names. A filter that is a function becomes each tool's `is_enabled`."""
@@ -96,18 +106,6 @@ class Link:
         is_complete = isinstance(policy, dict) and not getattr(self._server, "tool_filter", None)
         return [name for name, needed in dict(policy or {}).items() if needed] if is_complete else []
 
-    async def _hold(self) -> None:
-        """An MCP session must be left by the task that entered it."""
-        try:
-            await self._server.connect()
-            self._ready.set_result(None)
-            await self._finished.wait()
-        finally:
-            try:
-                await self._server.cleanup()
-            finally:
-                self._holder = None
-
     async def _passes_filter(self, tool: Any, context: RunContextWrapper[Any], agent: Agent[Any]) -> bool:
         try:
             where = ToolFilterContext(context, agent, self._server.name)
@@ -128,7 +126,7 @@ class Link:
             elif outcome and isinstance(error, UserError) and "missing required parameters" in error.message:
                 outcome.error = f"Invalid arguments: {error.message.rpartition(': missing')[2].strip()} are missing."
             elif outcome:
-                outcome.is_unknown = True
+                outcome.error, outcome.is_unknown = "The tool's server did not answer.", True
             raise
         if not outcome:
             return result

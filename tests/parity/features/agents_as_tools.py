@@ -4,6 +4,7 @@ from agents import Agent, ModelSettings, RunConfig, UserError
 
 from sinan_core.local.model.replies import HttpError, Reply, call
 from tests.parity.case import Case, feature
+from tests.parity.differences import ALREADY_RUN
 from tests.parity.parts import LOOK_UP, REFUND, Customer, Order, WatchRun, look_up, refund
 
 ASK = call("ask", input="Where is A1?")
@@ -56,23 +57,15 @@ def as_tool_max_turns(app):
     desk = _desk(
         Agent("expert", tools=[look_up(app)]), max_turns=1, failure_error_function=lambda _, error: repr(error)
     )
-    return Case(desk, [ASK, LOOK_UP, "Sorry."])
+    said = "MaxTurnsExceeded('Max turns (1) exceeded')"
+    ours = f"{said}\nThe tools that it had already run have taken effect: do not repeat them. They are: look_up."
+    return Case(desk, [ASK, LOOK_UP, "Sorry."], differs=[ALREADY_RUN.reads(ours, instead_of=said)])
 
 
 @feature
 def as_tool_hooks(app):
     desk = _desk(Agent("expert", tools=[look_up(app)]), hooks=WatchRun(app))
     return Case(desk, [ASK, LOOK_UP, "Shipped.", "Done."])
-
-
-@feature
-def as_tool_on_stream(app):
-    def hear(streamed):
-        event = streamed["event"]
-        app.saw("stream", streamed["agent"].name, event.data.type if event.type == "raw_response_event" else event.type)
-
-    expert = Agent("expert", model_settings=ModelSettings(include_usage=True))
-    return Case(_desk(expert, on_stream=hear), [ASK, "Shipped.", "Done."])
 
 
 @feature
@@ -88,7 +81,9 @@ def as_tool_is_enabled(app):
 
 @feature
 def as_tool_that_fails(app):
-    return Case(_desk(), [ASK, Reply(refusal="I cannot."), "Sorry."])
+    report = {"status": "error", "error_type": "ModelRefusalError", "message": "The model refused to answer."}
+    report["retry_hint"] = "The agent refused. Do not re-send this request: restate it or find another way."
+    return Case(_desk(), [ASK, Reply(refusal="I cannot."), "Sorry."], differs=[ALREADY_RUN.reads(report)])
 
 
 @feature

@@ -4,6 +4,7 @@ from agents import Agent, ModelSettings
 
 from sinan_core.local.model.replies import call
 from tests.parity.case import Case, feature
+from tests.parity.differences import CALL_ORDER, REJECTIONS, rejection
 from tests.parity.parts import LOOK_UP, REFUND, look_up, refund
 
 
@@ -15,12 +16,16 @@ def approved(app):
 
 @feature
 def rejected(app):
-    return Case(Agent("desk", tools=[refund(app)]), [REFUND, "Sorry."], approve=False)
+    differs = [REJECTIONS.reads(rejection(None), instead_of="Tool execution was not approved.")]
+    return Case(Agent("desk", tools=[refund(app)]), [REFUND, "Sorry."], approve=False, differs=differs)
 
 
 @feature
 def rejected_with_a_reason(app):
-    return Case(Agent("desk", tools=[refund(app)]), [REFUND, "Sorry."], approve=False, reason="Too late.")
+    differs = [REJECTIONS.reads(rejection("Too late."), instead_of="Too late.")]
+    return Case(
+        Agent("desk", tools=[refund(app)]), [REFUND, "Sorry."], approve=False, reason="Too late.", differs=differs
+    )
 
 
 @feature
@@ -35,7 +40,7 @@ def approval_rule(app):
 @feature
 def approvals_beside_a_free_call(app):
     agent = Agent("desk", tools=[look_up(app), refund(app)])
-    return Case(agent, [[REFUND, LOOK_UP, call("refund", order_id="B2")], "Refunded."])
+    return Case(agent, [[REFUND, LOOK_UP, call("refund", order_id="B2")], "Refunded."], differs=[CALL_ORDER])
 
 
 @feature

@@ -5,6 +5,7 @@ from agents.extensions.handoff_filters import remove_all_tools
 
 from sinan_core.local.model.replies import call
 from tests.parity.case import Case, feature
+from tests.parity.differences import CALL_ORDER, WHOLE_HISTORY
 from tests.parity.parts import LOOK_UP, REFUND, Customer, Order, look_up, refund
 
 TO_BILLING = call("transfer_to_billing")
@@ -60,7 +61,24 @@ def handoff_input_filter(app):
 @feature
 def handoff_input_filter_and_a_later_turn(app):
     agent = Agent("desk", tools=[look_up(app)], handoffs=[handoff(_billing(), input_filter=remove_all_tools)])
-    return Case(agent, [LOOK_UP, TO_BILLING, "Paid.", "Bye."], TWO_TURNS)
+
+    def with_the_handoff(sdk):
+        last = sdk.requests[-1]
+        if "input" in last:
+            made = {"arguments": "{}", "call_id": "call_2", "id": "fc_3", "name": "transfer_to_billing"}
+            last["input"][3]["id"] = "msg_4"  # ids are numbered as they appear
+            last["input"][3:3] = [
+                {**made, "status": "completed", "type": "function_call"},
+                {"call_id": "call_2", "output": '{"assistant": "billing"}', "type": "function_call_output"},
+            ]
+        else:
+            made = {"function": {"arguments": "{}", "name": "transfer_to_billing"}, "id": "call_1", "type": "function"}
+            last["messages"][-2:-2] = [
+                {"content": None, "role": "assistant", "tool_calls": [made]},
+                {"content": '{"assistant": "billing"}', "role": "tool", "tool_call_id": "call_1"},
+            ]
+
+    return Case(agent, [LOOK_UP, TO_BILLING, "Paid.", "Bye."], TWO_TURNS, differs=[WHOLE_HISTORY.so(with_the_handoff)])
 
 
 @feature
@@ -102,7 +120,9 @@ def tool_choice_after_a_handoff_and_back(app):
 @feature
 def a_tool_and_two_handoffs_at_once(app):
     agent = Agent("desk", tools=[look_up(app)], handoffs=[_billing(), Agent("sales")])
-    return Case(agent, [[LOOK_UP, TO_BILLING, call("transfer_to_sales")], "Paid.", "Bye."], TWO_TURNS)
+    return Case(
+        agent, [[LOOK_UP, TO_BILLING, call("transfer_to_sales")], "Paid.", "Bye."], TWO_TURNS, differs=[CALL_ORDER]
+    )
 
 
 @feature

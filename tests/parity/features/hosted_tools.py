@@ -12,6 +12,7 @@ from agents import (
 )
 
 from tests.parity.case import Case, responses_feature
+from tests.parity.differences import NO_STORED_APPROVALS, REJECTIONS, rejection
 from tests.parity.parts import LOOK_UP, REFUND, look_up, refund, returning
 from tests.parity.provider import Items
 from tests.support.raw_model import message
@@ -66,7 +67,12 @@ def hosted_mcp_with_a_callback(app):
         app.saw("decide", request.data.name)
         return {"approve": True}
 
-    return Case(Agent("desk", tools=[HostedMCPTool(_WIKI, decide)]), [_MAY_I_READ, _HAS_READ, "Bye."], TWO_TURNS)
+    return Case(
+        Agent("desk", tools=[HostedMCPTool(_WIKI, decide)]),
+        [_MAY_I_READ, _HAS_READ, "Bye."],
+        TWO_TURNS,
+        differs=[NO_STORED_APPROVALS],
+    )
 
 
 @responses_feature
@@ -76,7 +82,8 @@ def hosted_mcp_approved(app):
 
 @responses_feature
 def hosted_mcp_rejected(app):
-    return Case(Agent("desk", tools=[HostedMCPTool(_WIKI)]), [_MAY_I_READ, "Sorry."], approve=False)
+    differs = [REJECTIONS.so(lambda sdk: sdk.requests[-1]["input"][-1].update(reason=rejection(None)))]
+    return Case(Agent("desk", tools=[HostedMCPTool(_WIKI)]), [_MAY_I_READ, "Sorry."], approve=False, differs=differs)
 
 
 @responses_feature

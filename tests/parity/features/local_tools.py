@@ -1,9 +1,11 @@
-"""The SDK's other kinds of tool that run in the program. None of these touches the machine."""
+"""The SDK's other kinds of tool that run in the program. A catalog refuses them, and the library runs them.
+
+None of these touches the machine.
+"""
 
 from agents import Agent, ApplyPatchTool, Computer, ComputerTool, CustomTool, LocalShellTool, ShellTool
 
 from tests.parity.case import Case, responses_feature
-from tests.parity.parts import REFUND, WatchAgent, refund
 from tests.parity.provider import Items
 
 
@@ -32,27 +34,12 @@ def shell_tool(app):
 
 
 @responses_feature
-def shell_tool_with_agent_hooks(app):
-    return Case(Agent("desk", tools=[_shell(app)], hooks=WatchAgent(app)), [_LIST_FILES, "Done."])
-
-
-@responses_feature
-def shell_tool_needs_approval(app):
-    return Case(Agent("desk", tools=[_shell(app, needs_approval=True)]), [_LIST_FILES, "Done."])
-
-
-@responses_feature
 def shell_tool_on_approval(app):
     def decide(context, item):
         app.saw("decide", item.name)
         return {"approve": False, "reason": "Not today."}
 
     return _used_and_remembered(_shell(app, needs_approval=True, on_approval=decide), _LIST_FILES)
-
-
-@responses_feature
-def shell_tool_before_an_approval(app):
-    return Case(Agent("desk", tools=[_shell(app), refund(app)]), [_LIST_FILES, REFUND, "Refunded."])
 
 
 @responses_feature

@@ -19,7 +19,7 @@ from openai.types.shared import Reasoning
 
 from sinan_core.local.model.replies import HttpError, Reply, Usage, call
 from tests.parity.case import Case, feature, responses_feature
-from tests.parity.differences import NO_CLIENT_RETRIES
+from tests.parity.differences import NO_CLIENT_RETRIES, REQUESTS_BILLED
 from tests.parity.parts import LOOK_UP, Customer, look_up
 
 TWO_TURNS = ["Hello", "And then?"]
@@ -142,7 +142,9 @@ def retry_policy(app):
 
     retry = ModelRetrySettings(max_retries=2, backoff={"initial_delay": 0, "jitter": False}, policy=policy)
     return Case(
-        Agent("desk", model_settings=ModelSettings(retry=retry)), [HttpError(500, headers=LEFT_TO_THE_POLICY), "Hi."]
+        Agent("desk", model_settings=ModelSettings(retry=retry)),
+        [HttpError(500, headers=LEFT_TO_THE_POLICY), "Hi."],
+        differs=[REQUESTS_BILLED.so(lambda sdk: sdk.turns[0].usage.update(requests=1))],
     )
 
 

@@ -4,6 +4,7 @@ from agents import Agent, AgentOutputSchema, ModelBehaviorError, StopAtTools, To
 
 from sinan_core.local.model.replies import call
 from tests.parity.case import Case, feature
+from tests.parity.differences import JSON_RESULTS
 from tests.parity.parts import LOOK_UP, REFUND, Customer, Order, look_up, refund, returning
 
 ORDER = Order(order_id="A1", total=5)
@@ -44,7 +45,10 @@ def stop_on_first_tool(app):
 
 @feature
 def stop_on_first_tool_with_a_typed_result(app):
-    return Case(Agent("desk", tools=[returning(ORDER)], tool_use_behavior="stop_on_first_tool"), [LOOK_UP])
+    differs = [JSON_RESULTS.so(lambda sdk: setattr(sdk.turns[0], "output", ORDER.model_dump_json()))]
+    return Case(
+        Agent("desk", tools=[returning(ORDER)], tool_use_behavior="stop_on_first_tool"), [LOOK_UP], differs=differs
+    )
 
 
 @feature

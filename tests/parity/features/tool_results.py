@@ -13,8 +13,9 @@ from agents import (
 )
 
 from sinan_core.local.model.replies import call
+from sinan_core.runtime.journal.history import UNKNOWN_OUTCOME
 from tests.parity.case import Case, feature, responses_feature
-from tests.parity.differences import BAD_ARGUMENTS, JSON_RESULTS, TOOL_ERRORS, UNKNOWN_TOOL
+from tests.parity.differences import BAD_ARGUMENTS, CUT_OFF, JSON_RESULTS, TOOL_ERRORS, UNKNOWN_TOOL
 from tests.parity.parts import LOOK_UP, Order, look_up, returning
 
 ORDER = Order(order_id="A1", total=5)
@@ -73,8 +74,8 @@ def tool_that_raises(app):
 
 @feature
 def tool_that_raises_value_error(app):
-    differs = [TOOL_ERRORS.reads({"error": "The tool failed with ValueError."})]
-    return _one_call(returning(ValueError("The key is 1234.")), differs=differs)
+    differs = [TOOL_ERRORS.reads({"error": "An order is required."})]
+    return _one_call(returning(ValueError("An order is required.")), differs=differs)
 
 
 @feature
@@ -115,7 +116,8 @@ def unknown_tool(app):
 
 @feature
 def tool_timeout(app):
-    return _one_call(_hanging())
+    differs = [CUT_OFF.reads(UNKNOWN_OUTCOME, instead_of="Tool 'look_up' timed out after 0.005 seconds.")]
+    return _one_call(_hanging(), differs=differs)
 
 
 @feature

@@ -6,8 +6,10 @@ import random
 import pytest
 
 from sinan_core.testing.faults import FAULT_KINDS, Faults
-from tests.support import checkout, ordeal
+from tests.support import checkout, existing_app, ordeal
 from tests.support.killing import Ordeal
+from tests.support.kit import SDK_AGENTS
+from tests.support.remote_server import RemoteServer
 
 
 def sweep(stack, kind, door, agent, check, effects):
@@ -47,6 +49,22 @@ def test_a_handoffs_callback_changing_tools_and_two_approvers(make_sinan, catalo
     stack = make_sinan(catalog_of(python=checkout.PYTHON, desk={}), poll=False)
     stack.model.rule = checkout.rule
     sweep(stack, kind, door, "front", checkout.check, effects)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("kind", "door"), [*zip(FAULT_KINDS, itertools.cycle(["http", "sqs"]))])
+def test_an_sdk_app_with_a_remote_tool_a_hosted_approval_and_a_fallback(make_sinan, catalog_of, effects, kind, door):
+    with RemoteServer(note="noted") as remote, existing_app.Provider() as provider:
+        existing_app.register(remote.url)
+        catalog = catalog_of(python=SDK_AGENTS, app={"fallbacks": ["spare"]})
+        sweep(
+            make_sinan(catalog, openai_base_url=provider.url, poll=False),
+            kind,
+            door,
+            "app",
+            existing_app.check,
+            effects,
+        )
 
 
 @pytest.mark.slow

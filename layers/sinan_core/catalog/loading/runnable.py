@@ -8,6 +8,7 @@ from typing import Any
 from agents import Model, OpenAIChatCompletionsModel, OpenAIResponsesModel
 
 from sinan_core.catalog.catalog import Catalog
+from sinan_core.catalog.definitions import DEFAULT_PROVIDER
 from sinan_core.catalog.deployment import ProviderConfig
 from sinan_core.catalog.problems import Place, Report, nearest
 from sinan_core.catalog.resolved import ResolvedAgent, ResolvedTool
@@ -68,6 +69,8 @@ def _problems(catalog: Catalog, agent: ResolvedAgent) -> Iterator[tuple[tuple[st
 def _other_obstacles(agent: ResolvedAgent) -> Iterator[str]:
     source, definition = agent.sdk_agent, agent.definition
     output_schema(source, recover=False)  # raises if its type has no schema
+    if isinstance(source.model, Model) and definition.provider != DEFAULT_PROVIDER:
+        yield "its Model object has a client of its own, so `provider` would not be used; set `model` too"
     choice = source.model_settings.tool_choice
     has_more = (
         source.mcp_servers

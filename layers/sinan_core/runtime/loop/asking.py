@@ -14,8 +14,9 @@ from sinan_core.runtime.loop.live_answer import LiveAnswer
 from sinan_core.runtime.loop.model_choice import ModelChoice
 from sinan_core.runtime.loop.scope import ConversationScope
 from sinan_core.sdk.dialects.dialect import Dialect
-from sinan_core.sdk.dialects.faults import Remedy, fault_of, words_of
-from sinan_core.sdk.failures import TRANSIENT, classify_run_error, log_fields, remedy_for
+from sinan_core.sdk.dialects.faults import NO_ANSWER, BadReply, Remedy, fault_of, words_of
+from sinan_core.sdk.dialects.output import says_nothing
+from sinan_core.sdk.failures import TRANSIENT, classify_run_error, log_fields, remedy_for, was_turned_away
 from sinan_core.sdk.usage import ModelCall, estimate_tokens
 from sinan_core.types.usage import Tokens
 
@@ -106,11 +107,13 @@ class Asking:
             sent = {**request, "input": await self.approved_calls.send(items), "model_settings": settings}
             try:
                 output = await dialect.ask(sent, call, live if run.attempt.stream else None, timeout)
+                if says_nothing(output) and not scope.cursor.calls:  # after its tools, it may have nothing to add
+                    raise BadReply(NO_ANSWER)
             except Exception as error:
                 if scope.guardrails.has_refused:  # they may judge the message while the answer streams
                     raise
                 run.meter.close(call, error)
-                if call.tokens(error) is None:
+                if was_turned_away(error, accepted=call.accepted):
                     self.approved_calls.note_not_run()
                 raise ModelFailed(error, dialect.model) from None
         return Answer(choice, items, output, call.tokens() or Tokens(), live)

@@ -47,7 +47,9 @@ class Conversation(CountedElsewhere):
         self._inside = inside
         guardrails = Guardrails(run.context, entry.sdk_agent, above, () if above else run.live.tool_guardrails)
         cursor, steering = Cursor(run.journal, place), Steering(run.journal, place, hooks)
-        self._scope = ConversationScope(run, cursor, guardrails, model_input, steering)
+        self._scope = ConversationScope(
+            run, cursor, guardrails, model_input, steering, bool(inside and inside.has_extractor)
+        )
         self._run = run
         self._binder = Binder(self._scope, self._run_sub_agent, self._take_over)
         self._entry = self._active = entry

@@ -24,7 +24,7 @@ class ModelInput:
 
     def __init__(self, turns: Sequence[TurnItems] = (), repairs: Repairs | None = None) -> None:
         self._turns = [_with_repair(turn, repairs) for turn in turns] if repairs and any(repairs) else list(turns)
-        self._attachments: dict[str, ToolOutput] = {}
+        self._attachments: dict[str, tuple[str, ToolOutput]] = {}
         self._window_chars: int | None = None
         self._history: list[Item] = []
         self._history_chars = 0
@@ -35,9 +35,9 @@ class ModelInput:
     def repair(self) -> Repair:
         return self._repair
 
-    def attach(self, call_id: str, content: ToolOutput) -> None:
-        """Send this as the call's result. The SDK's loop has only its text, or the object that it was made of."""
-        self._attachments[call_id] = content
+    def attach(self, call_id: str, in_loop: str, content: ToolOutput) -> None:
+        """Send this as the call's result in place of the text that the SDK's loop has, unless a filter changes that."""
+        self._attachments[call_id] = in_loop, content
 
     def compose(self, this_turn: Sequence[Item], agent: AgentDefinition) -> list[Item]:
         self._history, self._history_chars = self._window(agent)
@@ -84,7 +84,9 @@ class ModelInput:
 
     def _with_attachment(self, item: Item) -> Item:
         if item.get("type") == "function_call_output" and item["call_id"] in self._attachments:
-            return {**item, "output": self._attachments[item["call_id"]]}
+            in_loop, content = self._attachments[item["call_id"]]
+            if item["output"] == in_loop:
+                return {**item, "output": content}
         return item
 
 

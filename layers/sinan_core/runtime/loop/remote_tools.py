@@ -61,8 +61,9 @@ async def remote_tools(run: RunScope, agent: ResolvedAgent, taken: Collection[st
 
 
 async def _of_own_server(run: RunScope, agent: ResolvedAgent, server: MCPServer, label: str) -> _Tools:
-    link = Link.of(server)
-    tools = await _listed(run, agent, link, label)
+    is_open = bool(getattr(server, "session", run.record.local))  # a program connects its own kind of server itself
+    link = Link.to_open(server) if is_open else Link.to_copy_of(server)
+    tools = await _listed(run, agent, link, label, connect=not is_open)
     _check_offered(label, link.names_to_approve(), tools)
     return {
         _Origin(label, tool.name): ResolvedTool(tool, ToolPolicy(tool.needs_approval), server=label) for tool in tools
@@ -74,7 +75,7 @@ async def _of_named_server(run: RunScope, agent: ResolvedAgent, name: str) -> _T
     if config.optional and memory.is_down(config.url):
         return None
     try:
-        tools = await _listed(run, agent, Link.of(await _server_for(run, name, config)), name)
+        tools = await _listed(run, agent, Link.to_copy_of(await _server_for(run, name, config)), name)
     except RunError as error:
         if not config.optional:
             raise
@@ -105,13 +106,15 @@ async def _server_for(run: RunScope, name: str, config: RemoteMCPConfig) -> MCPS
     )
 
 
-async def _listed(run: RunScope, agent: ResolvedAgent, link: Link, label: str) -> list[FunctionTool]:
-    refusals = link.refusals
+async def _listed(
+    run: RunScope, agent: ResolvedAgent, link: Link, label: str, connect: bool = True
+) -> list[FunctionTool]:
     try:
-        await run.connections.enter_async_context(link.connected(assume_open=run.record.local))
+        if connect:
+            await run.connections.enter_async_context(link.connected())
         return await link.tools(run.context, agent.sdk_agent)
     except Exception as error:
-        if link.refusals > refusals:
+        if link.refusals:
             message = f"The MCP server {label} did not accept this deployment's credentials."
             raise RunError(RunErrorKind.PROVIDER_AUTH, message) from error
         raise RunError(RunErrorKind.PROVIDER_ERROR, f"The MCP server {label} could not be reached.") from error
@@ -138,16 +141,13 @@ def _names(run: RunScope, agent: ResolvedAgent, tools: _Tools, taken: Collection
     names = {_Origin(*origin): name for name, origin in earlier.tools.items() if name not in taken}
     new = [origin for origin in tools if origin not in names]
     used = {*taken, *names.values()}
+    exact = Counter([*used, *(origin.tool for origin in new)])
     wanted = Counter([*used, *(_fit(origin.tool) for origin in new)])
     always_prefix = agent.sdk_agent.mcp_config.get("include_server_in_tool_names")
     for origin in new:
         name = _fit(origin.tool)
-        is_its_own = (
-            name == origin.tool
-            and name not in used
-            and all(other == origin or other.tool != name for other in (new if wanted[name] > 1 else ()))
-        )
-        if always_prefix or not (is_its_own or wanted[name] == 1):
+        rivals = exact[name] if name == origin.tool else wanted[name]  # a name that was fit already comes first
+        if always_prefix or rivals > 1:
             name = _fit(f"mcp_{origin.server}__{origin.tool}")
         names[origin] = name if name not in used else f"{name[: _MAX_NAME - 9]}_{digest(*origin)[:8]}"
         used.add(names[origin])

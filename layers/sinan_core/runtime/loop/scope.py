@@ -72,6 +72,8 @@ class ConversationScope:
     guardrails: Guardrails
     model_input: ModelInput
     steering: Steering
+    results_are_read: bool = False
+    """Whether the user's code will look at the tools' results, and so needs them as objects."""
 
     @property
     def is_root(self) -> bool:

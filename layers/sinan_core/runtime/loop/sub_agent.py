@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from agents import RunContextWrapper, RunHooks, RunResult
@@ -44,6 +44,7 @@ class SubAgentCall:
     context: RunContextWrapper[Any] | None = None
     hooks: RunHooks[Any] | None = None
     max_turns: int | None = None
+    has_extractor: bool = False
 
 
 Converse = Callable[[list[Item], SubAgentCall], Awaitable[RunResult]]
@@ -55,7 +56,9 @@ async def call_sub_agent(
     inside, options = SubAgentCall(place.sub_agent, scope.guardrails), sub_agent.options
     if options:
         context = options.context(call.context, call.arguments)
-        inside = replace(inside, context=context, hooks=options.hooks, max_turns=options.max_turns)
+        inside = SubAgentCall(
+            inside.place, inside.guardrails, context, options.hooks, options.max_turns, bool(options.extractor)
+        )
     try:
         if inside.place.depth > MAX_DEPTH:
             raise ToolError(f"Sub-agents can be nested at most {MAX_DEPTH} deep.")

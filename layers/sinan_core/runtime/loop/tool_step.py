@@ -44,7 +44,7 @@ class ToolStep:
         self._fresh: dict[CallPlace, ToolResult] = {}
         source = agent.sdk_agent
         stops_with_type = source.tool_use_behavior != "run_llm_again" and source.output_type not in (None, str)
-        self._gives_objects = stops_with_type or callable(source.tool_use_behavior) or not scope.is_root
+        self._gives_objects = stops_with_type or callable(source.tool_use_behavior) or scope.results_are_read
 
     async def answer(self, context: ToolContext[Any], arguments: str) -> Any:
         scope, run = self._scope, self._scope.run
@@ -60,8 +60,10 @@ class ToolStep:
         except Exception as error:
             scope.cursor.defer(error)
             return ""
-        scope.model_input.attach(context.tool_call_id, result.output)
-        return self._value(result, fresh) if self._gives_objects else output_as_text(result.output)
+        given = self._value(result, fresh) if self._gives_objects else output_as_text(result.output)
+        if given is not result.output:
+            scope.model_input.attach(context.tool_call_id, str(given), result.output)
+        return given
 
     def _value(self, result: Result, fresh: ToolResult | None) -> Any:
         """What the tool returned, for the user's code. On a replay that is made anew from the recorded JSON."""

@@ -21,6 +21,8 @@ _REFUSES = (
     "unknown|unsupported|unrecogni[sz]ed|unexpected|extra_forbidden|extra inputs|additional propert|invalid (param|arg)"
     "|(not|n't) (supported|support|permitted|allowed|accepted)"
 )
+_NOT_THE_SCHEMA = r"\A(?!.*invalid schema)"
+"""One agent's faulty schema says nothing about the host."""
 _FOREIGN_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 """What Gemini documents for a call that another model has made."""
 _AFTER_RESULTS = {"role": "assistant", "content": "I have the results."}
@@ -159,15 +161,19 @@ def _joined(*contents: str | list[Item]) -> str | list[Item]:
     return [part for parts in lists for part in parts]
 
 
+WITHOUT_STORE = _dropping(r"""(['"`]|: |body )store\b""", "store")
+"""Never for a host that is known to keep a copy unless it is told not to, whatever an error of its may quote."""
+
 HARMLESS = (
     _dropping("stream_options|include_usage", "stream_options"),
     _dropping("prompt_cache_key", "prompt_cache_key"),
-    _dropping(r"\bstore\b", "store"),
     _dropping(r"\binclude\b", "include"),
     Adaptation((r"\b(tools|include)\b", "empty|too short|at least"), body=_without_empty_lists),
-    Adaptation((r"\bstrict\b",), body=_without_strict_tools),
+    Adaptation((r"\bstrict\b", _NOT_THE_SCHEMA), body=_without_strict_tools),
     Adaptation((r"\bmax_tokens\b", _REFUSES), body=partial(_renamed, "max_tokens", "max_completion_tokens")),
-    Adaptation(("response_format|json_schema|json mode|response mime type",), body=_with_schema_in_words),
+    Adaptation(
+        ("response_format|json_schema|json mode|response mime type", _NOT_THE_SCHEMA), body=_with_schema_in_words
+    ),
     Adaptation(("reasoning_content", "missing|passed back|required"), body=_with_reasoning),
     Adaptation((r"messages\b.*\breasoning", _REFUSES), body=_without_reasoning),
     Adaptation(("thought_signature",), body=_with_signatures),

@@ -80,7 +80,9 @@ class ChatReply:
         if not reason and not self._ended:
             raise BadReply(faults.BROKEN_OFF)
         if reason not in _ANSWERED | _CALLED and (reason or (limit and usage.get("completion_tokens") == limit)):
-            raise BadReply(faults.fault_of_early_stop(reason, usage.get("total_tokens")))
+            raise BadReply(
+                faults.fault_of_early_stop(reason, usage.get("prompt_tokens", 0), usage.get("completion_tokens", 0))
+            )
         if reason in _CALLED and not calls:
             raise BadReply(faults.UNFINISHED)
         message = {"role": "assistant", "tool_calls": calls}

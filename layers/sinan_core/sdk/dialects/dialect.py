@@ -14,11 +14,11 @@ from agents import Model, ModelTimeoutError
 
 from sinan_core.items import Item
 from sinan_core.sdk.dialects import faults
-from sinan_core.sdk.dialects.adaptations import HARMLESS, OF_TUNING, Adaptation, Body
+from sinan_core.sdk.dialects.adaptations import HARMLESS, OF_TUNING, WITHOUT_STORE, Adaptation, Body
 from sinan_core.sdk.dialects.chat_completions import with_reasoning_details
 from sinan_core.sdk.dialects.faults import BadReply, fault_of, words_of
-from sinan_core.sdk.dialects.output import plain_items, says_nothing
-from sinan_core.sdk.dialects.requests import client_of, is_openai, request_for
+from sinan_core.sdk.dialects.output import plain_items
+from sinan_core.sdk.dialects.requests import client_of, is_known_to_store, is_openai, request_for
 from sinan_core.sdk.dialects.responses import ResponsesReply
 from sinan_core.sdk.dialects.speech import Listener, Speech
 from sinan_core.sdk.dialects.thinking import tags_of
@@ -41,7 +41,9 @@ class Dialect:
     def __init__(self, models: Sequence[Model], lessons: Lessons, *, is_fallback: bool) -> None:
         self._models = models
         self._lessons = lessons
-        self._allowed = (*OF_TUNING, *HARMLESS) if is_fallback else HARMLESS
+        self._allowed = [*(OF_TUNING if is_fallback else ()), *HARMLESS]
+        if not is_known_to_store(client_of(models[0])):
+            self._allowed.append(WITHOUT_STORE)
         self._adaptations = set(lessons.adaptations)
         self._api = min(lessons.api, len(models) - 1)
         self._items: list[Item] = []
@@ -72,8 +74,6 @@ class Dialect:
             if not call.accepted:  # so it is about the request, as for a bad setting
                 raise
             raise BadReply(faults.MALFORMED) from error
-        if says_nothing(output) and not _follows_a_result(request["input"]):
-            raise BadReply(faults.NO_ANSWER)
         self._lessons.adaptations |= self._adaptations
         self._lessons.api = self._api
         return output
@@ -140,8 +140,3 @@ async def _read(stream: Any, reply: ResponsesReply, call: ModelCall) -> None:
     finally:
         if hasattr(stream, "aclose"):
             await stream.aclose()
-
-
-def _follows_a_result(items: list[Item]) -> bool:
-    """A model may have nothing to add to what its tools have done. Advice may stand after the result."""
-    return any(str(item.get("type")).endswith("_output") for item in items[-2:])

@@ -139,13 +139,15 @@ def fault_of(error: BaseException) -> Fault | None:
     )
 
 
-def fault_of_early_stop(reason: object, total_tokens: object) -> Fault:
-    """Why an answer is not whole, given a finish reason that does not say that it is."""
-    if fault := next((fault for fault, pattern in _BY_FINISH_REASON if pattern.search(str(reason))), None):
-        return fault
+def fault_of_early_stop(reason: object, read: int, wrote: int) -> Fault:
+    """Why an answer is not whole, given a finish reason that does not say that it is, and its tokens."""
+    fault = next((fault for fault, pattern in _BY_FINISH_REASON if pattern.search(str(reason))), None)
     # Hosts say "length" for a full context too. The sign of one is a total that could be a context's size.
-    total = total_tokens if isinstance(total_tokens, int) else 0
-    return NO_ROOM_TO_FINISH if total > 250 and any((total + 2) % size <= 4 for size in (256, 1000)) else UNFINISHED
+    total = read + wrote
+    is_full = fault is NO_ROOM_TO_FINISH or (total > 250 and any((total + 2) % size <= 4 for size in (256, 1000)))
+    if fault in (None, NO_ROOM_TO_FINISH):
+        return NO_ROOM_TO_FINISH if is_full and read >= wrote else UNFINISHED  # more room won't stop a runaway answer
+    return fault
 
 
 def words_of(error: BaseException) -> str:

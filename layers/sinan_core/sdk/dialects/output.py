@@ -68,6 +68,12 @@ def _well_formed(item: Item) -> Item:
     if item["type"] == "reasoning":
         content = {"content": [_with_text(part) for part in item["content"]]} if item.get("content") else {}
         return {**item, "summary": [_with_text(part) for part in item.get("summary") or ()], **content}
+    if item["type"] == "tool_search_call" and item.get("execution") == "client":  # answered as any unknown tool is
+        item = {
+            "type": "function_call",
+            "name": "tool_search",
+            **{key: item.get(key) for key in ("call_id", "arguments")},
+        }
     if item["type"] == "function_call":
         name = _text(item.get("name")).partition("<|")[0]  # gpt-oss lets its channel's marker run into the name
         return {**item, "name": name, "arguments": _parsable(item.get("arguments")), "call_id": item.get("call_id")}

@@ -48,6 +48,12 @@ def is_openai(client: AsyncOpenAI | None) -> bool:
     return client is not None and client.base_url.host == "api.openai.com"
 
 
+def is_known_to_store(client: AsyncOpenAI | None) -> bool:
+    return client is not None and client.base_url.host.endswith(
+        (".openai.com", ".azure.com", ".api.aws", ".amazonaws.com")
+    )
+
+
 def _with_object_arguments(call: Item) -> Item:
     """Many hosts parse the arguments in a history, and would refuse it for ever over one call that was cut short."""
     try:

@@ -75,12 +75,15 @@ class ResponsesReply:
         limit = self._body.get("max_output_tokens")
         at_limit = self.unexplained_total and count_in(response, "usage", "output_tokens") == limit
         if reason or at_limit or response.get("status") not in _WHOLE or "incomplete" in statuses:
-            total = count_in(response, "usage", "total_tokens")
-            raise BadReply(faults.fault_of_early_stop(reason or response.get("status"), total))
+            raise self.cut_off(reason or response.get("status"))
         # The rest repeats the request, and takes long to turn into objects.
         return Response.model_construct(
             id=response.get("id"), status="completed", output=output, usage=_usage(response)
         )
+
+    def cut_off(self, reason: object) -> BadReply:
+        read, wrote = (count_in(self._response, "usage", name) for name in ("input_tokens", "output_tokens"))
+        return BadReply(faults.fault_of_early_stop(reason, read, wrote))
 
     def completed(self, output: list[Item]) -> list[Item]:
         return output

@@ -66,7 +66,7 @@ class Wire:
         finally:
             await raw.http_response.aclose()
         if isinstance(reply, ResponsesReply) and await self._is_context_size(reply.unexplained_total):
-            raise BadReply(faults.NO_ROOM_TO_FINISH)
+            raise reply.cut_off("context")
         return reply.result()
 
     async def _send(self, body: Body) -> Any:

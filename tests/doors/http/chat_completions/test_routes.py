@@ -108,15 +108,11 @@ def test_what_cannot_be_honoured_is_refused_by_name(client, sinan):
     tool_call = {"id": "1", "type": "function", "function": {"name": "f", "arguments": "{}"}}
     for options, name in [
         ({"n": 2}, "n"),
-        ({"max_tokens": 5}, "max_tokens"),
-        ({"seed": 0}, "seed"),
         ({"stop": ["."]}, "stop"),
         ({"logprobs": True}, "logprobs"),
-        ({"presence_penalty": 1}, "presence_penalty"),
         ({"tool_choice": "none"}, "tool_choice"),
         ({"tools": [{"type": "function", "function": {"name": "f"}}]}, "tools"),
         ({"response_format": {"type": "json_object"}}, "response_format"),
-        ({"extra_body": {"top_k": 3}}, "top_k"),
         ({"messages": []}, "messages"),
         ({"messages": [{"role": "user", "content": " "}]}, "messages"),
         ({"messages": [*HELLO, {"role": "assistant", "content": "Sure"}]}, "messages"),
@@ -128,6 +124,15 @@ def test_what_cannot_be_honoured_is_refused_by_name(client, sinan):
             ask(client, **options)
         assert raised.value.body["message"].startswith((f"{name}:", f"{name}."))
     assert (sinan.model.requests, list(sinan.sessions())) == ([], [])
+
+
+def test_a_front_ends_own_keys_and_tuning_are_ignored(client, sinan):
+    sinan.model.script("A title of several words")
+
+    answer = ask(client, max_tokens=2, seed=1, presence_penalty=1, extra_body={"chat_id": "c1", "top_k": 3})
+
+    assert answer == "A title of several words"
+    assert not sinan.model.requests[0].body.keys() & {"max_output_tokens", "seed", "chat_id", "top_k"}
 
 
 def test_a_restricted_agent_is_hidden(client):
