@@ -1,6 +1,7 @@
 """Keeps every test on loopback, and adds short names for the fixtures of sinan_core.testing."""
 
 import os
+import ssl
 import uuid
 
 import pytest
@@ -36,6 +37,8 @@ def _default_endpoints_on_loopback():
     with Refuser() as refuser, pytest.MonkeyPatch.context() as patch:
         patch.setenv("AWS_ENDPOINT_URL", refuser.url)
         patch.setenv("OPENAI_BASE_URL", refuser.url)
+        # No test trusts a public server, and each new client would take longer to load their certificates than to run.
+        patch.setattr(ssl.SSLContext, "load_verify_locations", lambda *args, **kwargs: None)
         yield
 
 

@@ -3,7 +3,6 @@
 import json
 from collections import Counter
 
-import httpx2
 from agents import Agent, HostedMCPTool, ModelSettings, function_tool
 from agents.mcp import MCPServerStreamableHttp
 
@@ -33,14 +32,11 @@ def register(url):
         effect("repay", order)
         return "refunded"
 
-    def plain_http(**options):  # loading certificates would take longer than the run
-        return httpx2.AsyncClient(verify=False, trust_env=False, **options)
-
     retry = ModelRetryConfig(backoff={"initial_delay": 0}).build()  # or a lost reply would end the sub-agent
     expert = Agent("expert", model="inner", tools=[repay], model_settings=ModelSettings(retry=retry)).as_tool(
         "expert", "Refunds"
     )
-    server = MCPServerStreamableHttp({"url": url, "httpx_client_factory": plain_http})
+    server = MCPServerStreamableHttp({"url": url})
     sinan.register_agent(Agent("app", tools=[expert, HostedMCPTool(WIKI)], mcp_servers=[server]))
 
 

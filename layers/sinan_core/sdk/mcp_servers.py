@@ -7,7 +7,7 @@ import copy
 import logging
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import httpx2
@@ -25,6 +25,8 @@ _WITHOUT_AN_ANSWER = (CONNECTION_CLOSED, REQUEST_TIMEOUT, INTERNAL_ERROR, INVALI
 """The MCP client also makes up the last two, as for a gateway's 504."""
 
 log = logging.getLogger("sinan")
+_certificates = cache(httpx2.create_ssl_context)
+"""Loading them takes longer than a run does."""
 
 
 class Link:
@@ -56,7 +58,7 @@ class Link:
                 setattr(own, name, type(value)())
         link = cls(own)
         if isinstance(params := getattr(own, "params", None), dict) and "url" in params:
-            factory = params.get("httpx_client_factory") or httpx2.AsyncClient
+            factory = params.get("httpx_client_factory") or partial(httpx2.AsyncClient, verify=_certificates())
             own.params = {**params, "httpx_client_factory": partial(link._watched_client, factory)}
         return link
 

@@ -37,7 +37,7 @@ def cases(*quick):
     ]
 
 
-@pytest.mark.parametrize(("kind", "door"), cases("crash_after", "lost_reply"))
+@pytest.mark.parametrize(("kind", "door"), cases("crash_after"))
 def test_parallel_tools_a_sub_agent_and_an_approval(make_sinan, catalog_of, effects, kind, door):
     stack = make_sinan(catalog_of(**ordeal.AGENTS), poll=False)
     stack.model.rule = ordeal.rule

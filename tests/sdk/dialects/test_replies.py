@@ -1,6 +1,7 @@
 """Replies in the shapes that hosts really send."""
 
 import json
+import os
 import random
 
 import pytest
@@ -309,3 +310,38 @@ async def test_an_answer_that_fills_the_context_is_not_whole_where_the_host_neve
     host.odd = [Sent(responses.response(responses.message(HALF), usage=usage))]
 
     assert (await talk_to("responses")()).get("error_kind") == kind
+
+
+def spoilt(value, rng):
+    """A copy with one part, somewhere, left out or replaced by something of another kind."""
+    if not (isinstance(value, dict | list) and value) or rng.random() < 0.15:
+        return rng.choice([None, 7, -1.5, True, "", "\ud83d", [], {}, [None], {"a": {}}, [[1]]])
+    copy = value.copy()
+    key = rng.choice(list(copy) if isinstance(copy, dict) else range(len(copy)))
+    if rng.random() < 0.15:
+        del copy[key]
+    else:
+        copy[key] = spoilt(copy[key], rng)
+    return copy
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("TEST_SEEDS", 1))))
+async def test_a_spoilt_reply_ends_with_a_cause_and_breaks_no_session(talk_to, host, seed):
+    talk, rng = talk_to(guardrails=["no_secrets"] * (seed % 2)), random.Random(seed)
+    extras = {"reasoning_details": [{"type": "reasoning.text", "text": "Hm."}], "annotations": [{"url_citation": PAGE}]}
+    extras |= {
+        "reasoning": "Hm.",
+        "refusal": None,
+        "tool_calls": [CHARGE | {"index": 0, "extra_content": {"google": {}}}],
+    }
+    whole = completion([{"type": "text", "text": "Yes."}], **extras).body
+    whole["choices"][0]["logprobs"] = {"content": [{"token": "Yes", "logprob": 0, "top_logprobs": []}]}
+    pieces = [chunk("Yes.", **extras), chunk(finish_reason="tool_calls") | {"x_groq": {"usage": USAGE}}]
+    for _ in range(60):
+        stream = rng.random() < 0.5
+        host.odd = [sent := events(spoilt(pieces[0], rng), pieces[1]) if stream else Sent(spoilt(whole, rng))]
+
+        run = await talk(stream=stream)
+
+        assert run.get("error_kind") in (None, "model_behavior", "model_refusal", "provider_error"), (run, sent)
+    assert ((await talk())["response"], host.problems) == ("fine", [])

@@ -17,7 +17,7 @@ from sinan_core.errors import SinanError
 from sinan_core.sources import LISTING
 
 _AGENTS = """\
-# app.py registers your agent. Providers, limits and more agents go in this file.
+# app.py registers your agent. An entry of its name here adds policy to it, such as callers or fallbacks.
 agents: {}
 """
 _REGISTRATION = """\
