@@ -8,9 +8,10 @@ from functools import cache
 from typing import Any
 
 from benchmarks.drivers.protocol import Message, serve
-from sinan_core.local.model import ModelRequest, ModelServer, Reply, ToolCall
+from sinan_core.local.model import HttpError, ModelRequest, ModelServer, Reply, ToolCall
 
 QUESTION = "Where is order A1001?"
+FAILING_MODEL = "failing"
 _HISTORY_MARK = "Earlier, "
 
 
@@ -77,7 +78,9 @@ class Script:
         self.plan = Plan()
         self.seen: list[Seen] = []
 
-    def __call__(self, request: ModelRequest) -> Reply:
+    def __call__(self, request: ModelRequest) -> Reply | HttpError:
+        if request.body["model"] == FAILING_MODEL:
+            return HttpError(503)
         plan, results = self.plan, request.tool_results
         earlier = sum(_HISTORY_MARK in str(item.get("content"))[:80] for item in request.items)
         last, size = results[-1].output[:100] if results else "", int(request.headers["content-length"])

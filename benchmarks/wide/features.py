@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,12 +10,20 @@ from typing import Any
 import yaml
 
 from benchmarks import workspace
-from benchmarks.script import QUESTION, Plan, words
+from benchmarks.script import FAILING_MODEL, QUESTION, Plan, words
 
 Keys = dict[str, Any]
 
 _WIDE_WINDOW = {"history_window": {"max_chars": 20_000_000}}
 _DOORS_WITHOUT_SESSIONS = ("mcp", "openai")
+_SDK_AGENTS = """\
+from agents import Agent
+
+from sinan_core import register_agent
+
+for name in {names!r}:
+    register_agent(Agent(name, tools=[Agent("sdk_helper").as_tool("ask_helper", "Ask a colleague.")]))
+"""
 
 
 @dataclass(frozen=True)
@@ -28,6 +36,8 @@ class Turn:
     history: int = 0
     message: str = QUESTION
     sub_agent_calls: int = 0
+    on_sdk_agent: bool = False
+    """Whether the keys add to a plain SDK `Agent`, which has the tool `ask_helper`."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +72,15 @@ def _handoffs(size: int) -> Turn:
 def _sub_agents(size: int) -> Turn:
     plan = Plan(width=size, tool="helper", arguments={"input": QUESTION})
     return Turn({"tools": ["helper"]}, plan, {"helper": {}}, sub_agent_calls=size)
+
+
+def _as_tool_calls(size: int) -> Turn:
+    plan = Plan(width=size, tool="ask_helper", arguments={"input": QUESTION})
+    return Turn(plan=plan, sub_agent_calls=size, on_sdk_agent=True)
+
+
+def _on_a_fallback(size: int) -> Turn:
+    return Turn({"model": FAILING_MODEL, "fallbacks": [{"provider": "chat", "model": "gpt-4.1"}]}, Plan(steps=size))
 
 
 def _guardrails(size: int) -> Turn:
@@ -102,6 +121,7 @@ FEATURES = {
         _DOORS_WITHOUT_SESSIONS,
     ),
     "steps": Feature("Steps", 10, lambda size: Turn(plan=Plan(steps=size))),
+    "fallback": Feature("Steps on a fallback", 10, _on_a_fallback),
     "capabilities": Feature("Steps with budget, tracer and trim", 5, _steered),
     "parallel": Feature("Parallel tool calls", 10, lambda size: Turn(plan=Plan(width=size))),
     "result": Feature(
@@ -111,6 +131,9 @@ FEATURES = {
         (),
     ),
     "tokens": Feature("Tokens of an answer", 1000, lambda size: Turn(plan=Plan(tokens=size))),
+    "chat-tokens": Feature(
+        "Tokens, by Chat Completions", 1000, lambda size: Turn({"provider": "chat"}, Plan(tokens=size))
+    ),
     "holdback": Feature(
         "Tokens judged as they stream", 1000, lambda size: Turn({"guardrails": ["growing"]}, Plan(tokens=size))
     ),
@@ -119,6 +142,7 @@ FEATURES = {
     "guardrails": Feature("Guardrails of each kind", 5, _guardrails, ()),
     "handoffs": Feature("Handoffs in a turn", 3, _handoffs),
     "sub-agents": Feature("Sub-agent calls", 3, _sub_agents),
+    "as-tool": Feature("`as_tool()` calls of an SDK agent", 3, _as_tool_calls),
     "structured": Feature("Rows of structured output", 200, _structured),
     "approvals": Feature(
         "Calls paused and approved",
@@ -133,7 +157,7 @@ def sizes(usual: int) -> tuple[int, int, int]:
     return 1, usual, 10 * usual
 
 
-def write_catalog(name: str, turns: Iterable[tuple[str, Turn]]) -> Path:
+def write_catalog(name: str, turns: Sequence[tuple[str, Turn]]) -> Path:
     """A catalog with an agent for each named turn, and an MCP server with the same tools where it has any."""
     agents: dict[str, Keys] = {}
     servers: dict[str, Keys] = {}
@@ -155,6 +179,8 @@ def write_catalog(name: str, turns: Iterable[tuple[str, Turn]]) -> Path:
     folder = workspace.HOME / "sources" / name
     folder.mkdir(parents=True, exist_ok=True)
     shutil.copy(Path(__file__).with_name("tools.py"), folder)
+    on_sdk_agents = [agent for agent, turn in turns if turn.on_sdk_agent]
+    (folder / "sdk_agents.py").write_text(_SDK_AGENTS.format(names=on_sdk_agents))
     for file, content in files.items():
         (folder / file).write_text(yaml.safe_dump(json.loads(json.dumps(content))))  # JSON leaves no aliases
     return folder
