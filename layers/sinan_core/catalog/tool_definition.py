@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import functools
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from agents import FunctionTool
 
-from sinan_core.sdk.function_tools import as_function_tool
+from sinan_core.sdk.function_tools import as_function_tool, is_valid_tool_name
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ class ToolDefinition:
     approvers: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", self.name):
+        if not is_valid_tool_name(self.name):
             raise ValueError(f"the tool name {self.name!r} must be 1 to 64 ASCII letters, digits, _ or -")
         if not (isinstance(self.function, FunctionTool) or callable(self.function)):
             raise TypeError(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import functools
 import inspect
+import re
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -71,6 +72,11 @@ def fit_for_providers(tool: FunctionTool) -> FunctionTool:
     lenient.strict_json_schema, lenient.params_json_schema = False, copy.deepcopy(tool.params_json_schema)
     give_arrays_items(lenient.params_json_schema)
     return lenient
+
+
+def is_valid_tool_name(name: str) -> bool:
+    """Whether every provider takes it."""
+    return bool(re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name))
 
 
 def as_function_tool(function: Any, name: str) -> FunctionTool:

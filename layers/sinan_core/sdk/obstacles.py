@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -24,6 +23,7 @@ from agents.models import chatcmpl_converter, openai_responses
 from agents.models._persistent_reasoning import has_persistent_reasoning
 
 from sinan_core.sdk.agent_tools import obstacle_in
+from sinan_core.sdk.function_tools import is_valid_tool_name
 
 _RUN_BY_THE_SDK = (ApplyPatchTool, ComputerTool, CustomTool, LocalShellTool)
 
@@ -41,7 +41,7 @@ def obstacles_in(agent: Agent[Any], tools: Sequence[Tool], handoffs: Sequence[Ha
             yield f"the tool {tool.name!r}: {reason}"
     functions = [tool for tool in tools if isinstance(tool, FunctionTool)]
     for name in [*(tool.name for tool in functions), *(each.tool_name for each in handoffs)]:
-        if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
+        if not is_valid_tool_name(name):
             yield f"providers refuse the tool name {name!r}; use 1 to 64 ASCII letters, digits, _ or -"
     always_on = [tool.qualified_name for tool in functions if tool.is_enabled is True]
     always_on += [each.tool_name for each in handoffs if each.is_enabled is True]

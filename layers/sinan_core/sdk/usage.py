@@ -44,7 +44,7 @@ class ModelCall:
     def note_response(self, usage: Any, output: Any = None) -> None:
         """`usage` is the SDK's or a provider's, either of which may leave parts out."""
         self._output = output
-        tokens = _tokens_in(usage)
+        tokens = tokens_in(usage)
         self._reported = tokens if tokens.total else None
 
     def tokens(self, error: BaseException | None = None) -> Tokens | None:
@@ -76,7 +76,7 @@ def count_in(source: Any, *path: str) -> int:
     return int(source) if isinstance(source, int | float) and 0 <= source <= _MOST_TOKENS else 0
 
 
-def _tokens_in(usage: Any) -> Tokens:
+def tokens_in(usage: Any) -> Tokens:
     read, wrote = count_in(usage, "input_tokens"), count_in(usage, "output_tokens")
     return Tokens(
         requests=1,

@@ -41,13 +41,13 @@ def register_what_yaml_names(names: Names, described_tools: Collection[str]) -> 
 
 def _reached(names: Names) -> dict[str, list[ResolvedAgent]]:
     """Each registered SDK agent, with all that it leads to. What cannot be resolved is reported by a later check."""
-    reached = {}
+    resolver, reached = Resolver(Catalog({})), {}
+    adopted: dict[int, ResolvedAgent] = {}  # registered agents often lead to the same others
     for definition in names.registries.agents.values():
         if definition.sdk_agent:
             try:
-                reached[definition.name] = list(
-                    Resolver(Catalog({})).adopt(definition.sdk_agent).reachable(sub_agents=True)
-                )
+                root = resolver.adopt(definition.sdk_agent, adopted)
+                reached[definition.name] = list(root.reachable(sub_agents=True))
             except Exception:
                 continue
     return reached

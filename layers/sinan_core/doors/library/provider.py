@@ -8,10 +8,8 @@ from agents import set_default_openai_api, set_default_openai_client, set_tracin
 from openai import AsyncAzureOpenAI, AsyncOpenAI, Timeout
 from pydantic import BaseModel, ConfigDict, SecretStr
 
-from sinan_core.catalog import ProviderConfig
+from sinan_core.catalog.deployment import Api, ProviderConfig
 from sinan_core.sdk.dialects.requests import is_openai
-
-ApiMode = Literal["responses", "chat_completions"]
 
 
 class _Provider(BaseModel):
@@ -29,7 +27,7 @@ class OpenAIProviderConfig(_Provider):
     base_url: str | None = None
     organization: str | None = None
     project: str | None = None
-    api_mode: ApiMode = "responses"
+    api_mode: Api = "responses"
     disable_tracing: bool = False
 
     def connect(self, timeout: Timeout) -> AsyncOpenAI:
@@ -49,7 +47,7 @@ class AzureOpenAIProviderConfig(_Provider):
     azure_endpoint: str
     api_version: str
     azure_deployment: str | None = None
-    api_mode: ApiMode = "chat_completions"
+    api_mode: Api = "chat_completions"
     disable_tracing: bool = True
 
     def connect(self, timeout: Timeout) -> AsyncOpenAI:

@@ -78,8 +78,10 @@ def _result_item(journal: Contents, call: CallPlace, made: Item, for_caller: boo
         return note if result and result.unknown else None
     if made["type"] != "function_call":
         return result.item if result and may_be_seen else None
-    if result:
-        output = result.output if may_be_seen else UNKNOWN_OUTCOME if result.unknown else WITHHELD_RESULT
+    if result and may_be_seen:
+        output = result.output
+    elif result:
+        output = UNKNOWN_OUTCOME if result.unknown else WITHHELD_RESULT
     else:
         output = UNKNOWN_OUTCOME if call.begun in journal else _NOT_RUN
     return {"type": "function_call_output", "call_id": made["call_id"], "output": output}

@@ -114,7 +114,7 @@ class Asking:
                     raise
                 run.meter.close(call, error)
                 if was_turned_away(error, accepted=call.accepted):
-                    self.approved_calls.note_not_run()
+                    self.approved_calls.note_known()
                 raise ModelFailed(error, dialect.model) from None
         return Answer(choice, items, output, call.tokens() or Tokens(), live)
 

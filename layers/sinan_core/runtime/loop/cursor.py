@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from sinan_core.items import Item, calls_in, id_of_call
+from sinan_core.items import HOSTED_APPROVAL, Item, calls_in, id_of_call
 from sinan_core.runtime.journal.contents import Contents, calls_of
 from sinan_core.runtime.journal.entries import Response
 from sinan_core.runtime.journal.history import shown_output
@@ -31,6 +31,8 @@ class Cursor:
         self._calls: dict[str, MadeCall] = {}
         self._due: set[str] = set()
         self.used_ids: set[str] = set()
+        self.hosted_approvals: dict[str, tuple[MadeCall, str]] = {}
+        """The provider's requests for approval so far, by id, each with the agent that was answering."""
         self._deferred: Exception | None = None
 
     @property
@@ -54,6 +56,8 @@ class Cursor:
         for place, call in calls_of(self.next, response).items():
             made = MadeCall(place, call, names.get(id_of_call(call), ""), call.get("name") in handoffs)
             self._calls.setdefault(id_of_call(call), made)
+            if call["type"] == HOSTED_APPROVAL:
+                self.hosted_approvals[id_of_call(call)] = made, response.agent
         self.used_ids.update(self._calls)
         self._responses += 1
 

@@ -9,9 +9,8 @@ from typing import Any
 from agents import FunctionTool, HostedMCPTool, MCPToolApprovalFunctionResult, MCPToolApprovalRequest
 
 from sinan_core.catalog.resolved import ResolvedAgent, ResolvedTool, ToolPolicy
-from sinan_core.items import HOSTED_APPROVAL, Item
+from sinan_core.items import Item
 from sinan_core.runtime.identity import acting_as
-from sinan_core.runtime.journal.contents import calls_of
 from sinan_core.runtime.journal.entries import Begun, Result
 from sinan_core.runtime.journal.history import UNKNOWN_OUTCOME
 from sinan_core.runtime.journal.places import CallPlace
@@ -82,35 +81,30 @@ class ApprovedCalls:
     async def send(self, items: list[Item]) -> list[Item]:
         """The input as it may be sent."""
         scope, journal, self._under_way = self._scope, self._journal, []
-        requests = {
-            call["id"]: (place, call["name"], response.agent)
-            for made_in, response in journal.responses(scope.cursor.conversation)
-            for place, call in calls_of(made_in, response).items()
-            if call["type"] == HOSTED_APPROVAL
-        }
+        requests = scope.cursor.hosted_approvals
         if not requests:
             return items
         sent = []
         for item in items:
             if item.get("type") == _ANSWER and item["approve"] and (call_id := item["approval_request_id"]) in requests:
-                place, tool, agent = requests[call_id]
+                made, agent = requests[call_id]
+                place = made.place
                 if (result := journal.get(place.result)) and result.unknown:
                     item = {**item, "approve": False, "reason": UNKNOWN_OUTCOME}
                 elif call_id in scope.cursor.calls:
                     key, now = scope.run.info(place).idempotency_key, scope.run.dependencies.clock.now()
-                    journal.record(place.begun, Begun(call_id, tool, key, agent, now))
+                    journal.record(place.begun, Begun(call_id, made.item["name"], key, agent, now))
                     self._under_way.append(place)
             sent.append(item)
         self._mark(unknown=True)
         await journal.save()
         return sent
 
-    def note_not_run(self) -> None:
-        """The provider has turned the request away unread."""
-        self._mark(unknown=False)
+    def note_known(self) -> None:
+        """The provider has answered, or has turned the request away unread.
 
-    def note_answered(self) -> None:
-        """Call this just before the response is recorded, so that one write has both."""
+        After an answer, call this just before the response is recorded, so that one write has both.
+        """
         self._mark(unknown=False)
 
     def _mark(self, *, unknown: bool) -> None:

@@ -121,7 +121,7 @@ class ModelStep(Model):
         scope.steering.save()
         if live:
             live.finish(response, handoffs)
-        asking.approved_calls.note_answered()
+        asking.approved_calls.note_known()
         return response
 
     async def _answer(self, asking: Asking, request: Request) -> Answer:

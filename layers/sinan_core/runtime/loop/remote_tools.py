@@ -49,7 +49,7 @@ async def remote_tools(run: RunScope, agent: ResolvedAgent, taken: Collection[st
     for listing in await asyncio.gather(*listings, return_exceptions=True):
         if isinstance(listing, BaseException):
             raise listing
-        tools |= listing or {}
+        tools |= listing
     names = _names(run, agent, tools, taken)
     for origin, tool in tools.items():
         tool.tool.name = names[origin]
@@ -70,10 +70,10 @@ async def _of_own_server(run: RunScope, agent: ResolvedAgent, server: MCPServer,
     }
 
 
-async def _of_named_server(run: RunScope, agent: ResolvedAgent, name: str) -> _Tools | None:
+async def _of_named_server(run: RunScope, agent: ResolvedAgent, name: str) -> _Tools:
     config, memory = run.dependencies.catalog.remote_mcp_servers[name], run.dependencies.providers.memory
     if config.optional and memory.is_down(config.url):
-        return None
+        return {}
     try:
         tools = await _listed(run, agent, Link.to_copy_of(await _server_for(run, name, config)), name)
     except RunError as error:
@@ -81,7 +81,7 @@ async def _of_named_server(run: RunScope, agent: ResolvedAgent, name: str) -> _T
             raise
         memory.note_down(config.url)
         log.warning("A run goes on without an optional MCP server", extra={"server": name, **log_fields(error)})
-        return None
+        return {}
     _check_offered(name, [] if isinstance(config.needs_approval, bool) else config.needs_approval, tools)
 
     def policy(tool: FunctionTool) -> ToolPolicy:
@@ -149,7 +149,7 @@ def _names(run: RunScope, agent: ResolvedAgent, tools: _Tools, taken: Collection
         rivals = exact[name] if name == origin.tool else wanted[name]  # a name that was fit already comes first
         if always_prefix or rivals > 1:
             name = _fit(f"mcp_{origin.server}__{origin.tool}")
-        names[origin] = name if name not in used else f"{name[: _MAX_NAME - 9]}_{digest(*origin)[:8]}"
+        names[origin] = name if name not in used else _with_digest(name, *origin)
         used.add(names[origin])
     if new:
         run.journal.record(key, RemoteNames({name: list(origin) for origin, name in names.items()}))
@@ -158,7 +158,12 @@ def _names(run: RunScope, agent: ResolvedAgent, tools: _Tools, taken: Collection
 
 def _fit(name: str) -> str:
     fit = re.sub(r"[^a-zA-Z0-9_-]", "_", name)
-    return fit if 0 < len(fit) <= _MAX_NAME else f"{fit[: _MAX_NAME - 9]}_{digest(name)[:8]}"
+    return fit if 0 < len(fit) <= _MAX_NAME else _with_digest(fit, name)
+
+
+def _with_digest(name: str, *source: str) -> str:
+    """The name, cut to make room for an ending that tells its source from others."""
+    return f"{name[: _MAX_NAME - 9]}_{digest(*source)[:8]}"
 
 
 def _away(name: str, server: str) -> ResolvedTool:

@@ -63,8 +63,10 @@ async def call_sub_agent(
         if inside.place.depth > MAX_DEPTH:
             raise ToolError(f"Sub-agents can be nested at most {MAX_DEPTH} deep.")
         result = await converse(await sub_agent.input(call.arguments), inside)
-        is_guarded = any(agent.output_guardrails for agent in sub_agent.agent().reachable())
-        value = await options.output(result, is_guarded=is_guarded) if options else result.final_output
+        value = result.final_output
+        if options:
+            is_guarded = any(agent.output_guardrails for agent in sub_agent.agent().reachable())
+            value = await options.output(result, is_guarded=is_guarded)
     except Exception as error:
         if isinstance(error, Suspended | LeaseLost) or classify_run_error(error) in _ENDS_THE_RUN:
             raise

@@ -11,7 +11,7 @@ from sinan_core.sdk.dialects import faults
 from sinan_core.sdk.dialects.adaptations import Body
 from sinan_core.sdk.dialects.faults import BadReply
 from sinan_core.sdk.dialects.speech import Speech
-from sinan_core.sdk.usage import count_in
+from sinan_core.sdk.usage import count_in, tokens_in
 
 _THOUGHTS = ("response.reasoning_summary_text.delta", "response.reasoning_text.delta", "response.reasoning.delta")
 _ENDS_OF_THOUGHTS = ("response.reasoning_summary_part.done", "response.reasoning_text.done")
@@ -76,10 +76,9 @@ class ResponsesReply:
         at_limit = self.unexplained_total and count_in(response, "usage", "output_tokens") == limit
         if reason or at_limit or response.get("status") not in _WHOLE or "incomplete" in statuses:
             raise self.cut_off(reason or response.get("status"))
+        usage = tokens_in(response["usage"]).to_usage() if response.get("usage") else None
         # The rest repeats the request, and takes long to turn into objects.
-        return Response.model_construct(
-            id=response.get("id"), status="completed", output=output, usage=_usage(response)
-        )
+        return Response.model_construct(id=response.get("id"), status="completed", output=output, usage=usage)
 
     def cut_off(self, reason: object) -> BadReply:
         read, wrote = (count_in(self._response, "usage", name) for name in ("input_tokens", "output_tokens"))
@@ -96,12 +95,3 @@ class ResponsesReply:
         elif kind in _ENDINGS:
             status = {} if kind == "response.completed" else {"status": _ENDINGS[kind]}
             await self.read_whole({**event["response"], **status})
-
-
-def _usage(response: Item) -> Item | None:
-    """With every count that the SDK needs."""
-    usage = response.get("usage")
-    standard: Item = {name: count_in(usage, name) for name in ("input_tokens", "output_tokens", "total_tokens")}
-    for details, name in (("input_tokens_details", "cached_tokens"), ("output_tokens_details", "reasoning_tokens")):
-        standard[details] = {name: count_in(usage, details, name)}
-    return standard if usage else None
