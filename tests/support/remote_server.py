@@ -28,9 +28,15 @@ class RemoteServer(LoopbackServer):
             about = {"capabilities": {"tools": {}}, "serverInfo": {"name": self.name, "version": "1"}}
             return {"result": {"protocolVersion": params["protocolVersion"], **about}}
         if method == "tools/list":
-            return {"result": {"tools": [{"name": name, "inputSchema": {"type": "object"}} for name in self.results]}}
+            return {"result": {"tools": self.tools()}}
         if method != "tools/call":
             return {"error": {"code": -32601, "message": "No such method."}}
+        return self.call(params)
+
+    def tools(self):
+        return [{"name": name, "inputSchema": {"type": "object"}} for name in self.results]
+
+    def call(self, params):
         effect(self.name, params["name"], *params.get("arguments", {}).values())
         result = self.results[params["name"]]
         if result == "hang":

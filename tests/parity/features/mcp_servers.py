@@ -1,46 +1,33 @@
 """MCP servers that the program connects and gives to an agent."""
 
-import json
-
 import httpx2
 from agents import Agent
 from agents.mcp import MCPServerStreamableHttp, create_static_tool_filter
 
-from sinan_core.local.loopback import LoopbackServer
 from sinan_core.local.model.replies import call
 from tests.parity.case import Case, feature
 from tests.parity.parts import look_up
+from tests.support.remote_server import RemoteServer
 
 SEARCH = call("search", text="tea")
 _SCHEMA = {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]}
 _TOOLS = [{"name": name, "description": f"{name} notes", "inputSchema": _SCHEMA} for name in ("search", "erase")]
 
 
-class Notes(LoopbackServer):
-    """Just enough of MCP over HTTP. `search` works, and `erase` is refused with a protocol error."""
+class Notes(RemoteServer):
+    """`search` works, and `erase` is refused with a protocol error."""
 
     def __init__(self, app):
-        super().__init__()
+        super().__init__("notes")
         self.app = app
 
-    def handle(self, exchange):
-        request = json.loads(exchange.body)
-        if "id" in request:
-            reply = {"jsonrpc": "2.0", "id": request["id"], **self._reply(request["method"], request.get("params"))}
-            exchange.answer(200, json.dumps(reply).encode())
-        else:
-            exchange.answer(202, b"")
+    def tools(self):
+        return _TOOLS
 
-    def _reply(self, method, params):
-        if method == "initialize":
-            about = {"capabilities": {"tools": {}}, "serverInfo": {"name": "notes", "version": "1"}}
-            return {"result": {"protocolVersion": params["protocolVersion"], **about}}
-        if method == "tools/list":
-            return {"result": {"tools": _TOOLS}}
-        if method == "tools/call":
-            self.app.saw("mcp", params["name"], params["arguments"])
-            if params["name"] == "search":
-                return {"result": {"content": [{"type": "text", "text": "One."}], "structuredContent": {"found": 1}}}
+    def call(self, params):
+        self.app.saw("mcp", params["name"], params["arguments"])
+        if params["name"] == "search":
+            return {"result": {"content": [{"type": "text", "text": "One."}], "structuredContent": {"found": 1}}}
         return {"error": {"code": -32601, "message": "Not here."}}
 
 
