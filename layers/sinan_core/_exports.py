@@ -67,15 +67,18 @@ from sinan_core.errors import (
     Refusal,
     RunError,
     RunErrorKind,
+    RunWaits,
     SessionBusy,
     SinanError,
+    StepFailed,
     StorageUnavailable,
     ToolError,
 )
-from sinan_core.runtime.identity import RunInfo, current_run
+from sinan_core.run_info import RunInfo, current_run
 from sinan_core.sdk.failures import classify_run_error
 from sinan_core.sdk.outputs import recover_invalid_final_output
 from sinan_core.sdk.tool_errors import structured_tool_error
+from sinan_core.types.users import User
 
 __all__ = [
     "AgentCatalog",
@@ -109,9 +112,11 @@ __all__ = [
     "RunError",
     "RunErrorKind",
     "RunInfo",
+    "RunWaits",
     "SQLiteSessionStore",
     "SessionBusy",
     "SinanError",
+    "StepFailed",
     "StorageUnavailable",
     "StreamingRunHooks",
     "ToolCatalog",
@@ -125,6 +130,7 @@ __all__ = [
     "ToolYamlEntry",
     "TurnBudget",
     "TurnBudgetConfig",
+    "User",
     "build_error_handlers",
     "build_run_config",
     "cancel",

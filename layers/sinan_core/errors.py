@@ -13,9 +13,11 @@ class SinanError(Exception):
 class Refusal(SinanError):
     """A request that was turned down and changed nothing. The message is safe to show to its sender."""
 
-    def __init__(self, code: str, message: str) -> None:
+    def __init__(self, code: str, message: str, *, retry_after: int = 1) -> None:
         super().__init__(message)
         self.code = code
+        self.retry_after = retry_after
+        """In seconds, for a refusal that time will lift."""
 
 
 class SessionBusy(Refusal):
@@ -48,6 +50,15 @@ class ToolError(SinanError):
     """Raise this in a tool to fail its call with a message that the model and the run's caller may read."""
 
 
+class StepFailed(ToolError):
+    """A step of a resumable tool raised. The exception itself cannot be replayed, so this stands for it each time."""
+
+    def __init__(self, message: str, error_type: str) -> None:
+        super().__init__(message)
+        self.error_type = error_type
+        """The name of the exception's class."""
+
+
 class RunErrorKind(StrEnum):
     """Why a run failed, in a form that callers can branch on."""
 
@@ -66,6 +77,7 @@ class RunErrorKind(StrEnum):
     BUDGET_EXCEEDED = "budget_exceeded"
     CANCELLED = "cancelled"
     APPROVAL_EXPIRED = "approval_expired"
+    WAIT_EXPIRED = "wait_expired"
     CATALOG_CHANGED = "catalog_changed"
     INTERRUPTED = "interrupted"
     SESSION_BUSY = "session_busy"
@@ -81,9 +93,16 @@ class RunError(SinanError):
         self.kind = kind
 
 
-class ApprovalRequired(SinanError):
-    """The run is paused. `run` has its `run_id` and `approvals`, for `BaseAgentRunner.resume`."""
+class RunWaits(SinanError):
+    """The run is paused. `run` has its `run_id` and what it waits for, for `BaseAgentRunner.resume`."""
+
+    def __init__(self, run: dict[str, Any], what: str = "an answer, a signal or the end of a sleep") -> None:
+        super().__init__(f"Waiting for {what}.")
+        self.run = run
+
+
+class ApprovalRequired(RunWaits):
+    """What the run waits for includes `approvals`."""
 
     def __init__(self, run: dict[str, Any]) -> None:
-        super().__init__(f"Waiting for approval of {', '.join(approval['tool'] for approval in run['approvals'])}.")
-        self.run = run
+        super().__init__(run, f"approval of {', '.join(approval['tool'] for approval in run['approvals'])}")

@@ -22,6 +22,8 @@ HOSTED_APPROVAL = "mcp_approval_request"
 WITHHELD = "(withheld)"
 """Stands where text was that a guardrail did not pass."""
 
+WITHHELD_ARGUMENTS = dumps({"withheld": True})
+
 BULKY_CHARS = 1500
 """An item longer than this is worth abridging."""
 _ABRIDGED_CHARS = 500

@@ -93,6 +93,13 @@ def _with_text_only(value: Any) -> Any:
     return to_jsonable_python(value, fallback=_as_data)
 
 
+def texts_in(value: Any) -> list[str]:
+    """The strings among the values of JSON data, for a guardrail to judge."""
+    if isinstance(value, dict | list):
+        return [text for each in (value.values() if isinstance(value, dict) else value) for text in texts_in(each)]
+    return [value] if isinstance(value, str) else []
+
+
 def embedded_json(text: str) -> Iterator[Any]:
     """The outermost JSON objects and arrays in a text, whatever prose or fences surround them."""
     decoder, position = json.JSONDecoder(), 0

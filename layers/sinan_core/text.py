@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 
+MAX_ID_CHARS = 128
+
 _ESCAPE = re.compile(r"\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(?P<half>\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE)
 
 
@@ -27,3 +29,8 @@ def shortened(text: str, limit: int) -> str:
     if len(text) <= limit:
         return text
     return f"{text[:limit]}\n[Cut here: only the first {limit:,} of {len(text):,} characters are shown.]"
+
+
+def is_an_id(text: str) -> bool:
+    """Whether it can be one part of a URL's path."""
+    return 0 < len(text) <= MAX_ID_CHARS and "/" not in text and text not in (".", "..") and text.isprintable()

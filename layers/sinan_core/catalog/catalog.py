@@ -10,6 +10,7 @@ from typing import Any
 
 from sinan_core.catalog.definitions import DEFAULT_PROVIDER, AgentDefinition
 from sinan_core.catalog.deployment import Limits, MCPServerConfig, Price, ProviderConfig, RemoteMCPConfig
+from sinan_core.catalog.identity import IdentityConfig
 from sinan_core.catalog.registration import MCP_CONTEXT, RUN_CONTEXT
 from sinan_core.catalog.registries import GuardrailRegistry, Registries, ToolRegistry, process_registries
 from sinan_core.catalog.yaml.tool_catalog import ToolCatalog
@@ -27,6 +28,7 @@ class Catalog:
     remote_mcp_servers: Mapping[str, RemoteMCPConfig] = field(default_factory=dict)
     providers: Mapping[str, ProviderConfig] = field(default_factory=dict)
     limits: Limits = field(default_factory=Limits.model_construct)
+    identity: IdentityConfig = field(default_factory=IdentityConfig.model_construct)
     prices: Mapping[str, Price] = field(default_factory=dict)
     context_factory: Callable[[str, dict[str, Any]], Any] | None = None
     mcp_context_factory: Any | None = None

@@ -14,6 +14,7 @@ from agents import Agent, InputGuardrail, Model, ModelSettings, OutputGuardrail,
 from sinan_core.capabilities import Capability, TurnBudget
 from sinan_core.catalog.policies import Fallback, HistoryWindow, ModelRetryConfig, ToolOutputTrimConfig
 from sinan_core.sdk.defaults import get_default_model
+from sinan_core.types.users import Identity
 
 DEFAULT_MODEL = "gpt-4o-mini"
 DEFAULT_PROVIDER = "default"
@@ -103,12 +104,12 @@ class AgentDefinition:
             agent.name, agent.handoff_description or "", model=agent.model or get_default_model(), sdk_agent=agent
         )
 
-    def admits(self, caller: str) -> bool:
-        """Whether a run of this caller may reach the agent at all."""
-        return self.callers is None or caller in self.callers
+    def admits(self, identity: Identity) -> bool:
+        """Whether a run of theirs may reach the agent at all."""
+        return identity.is_among(self.callers)
 
-    def can_be_addressed_by(self, caller: str) -> bool:
-        return not self.internal and self.admits(caller)
+    def can_be_addressed_by(self, identity: Identity) -> bool:
+        return not self.internal and self.admits(identity)
 
     def given(self) -> dict[str, Any]:
         """The fields that the author set to something other than None."""

@@ -30,6 +30,7 @@ def _variable(text: str) -> str:
 Url = Annotated[str, AfterValidator(_url)]
 Api = Literal["responses", "chat_completions"]
 Variable = Annotated[str, AfterValidator(_variable)]
+Dollars = Annotated[float, Field(gt=0)]
 
 
 class ProviderConfig(Section):
@@ -65,14 +66,29 @@ class ProviderConfig(Section):
 
 
 class Limits(Section):
-    """Spending caps, and how long a paused run waits for its approval."""
+    """Caps on spending and on what one end user may ask, and how long a run waits for a person."""
 
     tokens_per_run: Positive | None = None
     tokens_per_caller_per_day: Positive | None = None
-    dollars_per_caller_per_day: Annotated[float, Field(gt=0)] | None = None
+    dollars_per_caller_per_day: Dollars | None = None
+    tokens_per_user_per_day: Positive | None = None
+    dollars_per_user_per_day: Dollars | None = None
+    tokens_per_tenant_per_day: Positive | None = None
+    dollars_per_tenant_per_day: Dollars | None = None
+    requests_per_user_per_minute: Positive | None = None
+    concurrent_runs_per_user: Annotated[int, Field(gt=0, le=1000)] | None = None
     approval_hours: Annotated[float, Field(gt=0)] = 168.0
 
-    restrictions = frozenset({"tokens_per_run", "tokens_per_caller_per_day", "dollars_per_caller_per_day"})
+    restrictions = frozenset(
+        {
+            *("tokens_per_run", "requests_per_user_per_minute", "concurrent_runs_per_user"),
+            *(f"{unit}_per_{whom}_per_day" for unit in ("tokens", "dollars") for whom in ("caller", "user", "tenant")),
+        }
+    )
+
+    @property
+    def has_dollar_cap(self) -> bool:
+        return bool(self.dollars_per_caller_per_day or self.dollars_per_user_per_day or self.dollars_per_tenant_per_day)
 
 
 class Price(Section):
@@ -133,9 +149,6 @@ class MCPServerKeys(Section):
     callers: list[Name] | None = None
 
     restrictions = frozenset({"callers"})
-
-    def admits(self, caller: str) -> bool:
-        return self.callers is None or caller in self.callers
 
 
 class MCPServerConfig(MCPServerKeys):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 from agents import Agent
@@ -18,7 +18,7 @@ from sinan_core.catalog.registries import (
     ToolRegistry,
     current_registries,
 )
-from sinan_core.catalog.tool_definition import ToolDefinition
+from sinan_core.catalog.tool_definition import Approvers, ToolDefinition
 
 T = TypeVar("T")
 A = TypeVar("A", bound=AgentDefinition | Agent[Any])
@@ -57,15 +57,20 @@ def register_tool(
     returns_description: str = "",
     recovery_hint: str = "",
     *,
-    needs_approval: bool = False,
+    needs_approval: bool | Callable[..., Any] = False,
     idempotent: bool = False,
-    approvers: Sequence[str] = (),
+    approvers: Approvers = (),
+    visible: bool = False,
+    resumable: bool = False,
+    detached: bool = False,
 ) -> Any:
     """Decorate a `@function_tool` or a plain function. Non-empty values in tools.yaml replace these."""
 
     def define(name: str, function: Any) -> ToolDefinition:
         texts = (description, category, parameters_description, returns_description, recovery_hint)
-        return ToolDefinition(name, function, *texts, needs_approval, idempotent, approvers)  # type: ignore[arg-type]
+        return ToolDefinition(
+            name, function, *texts, needs_approval, idempotent, approvers, visible, resumable, detached
+        )
 
     return _decorator("tools", name, define)
 
@@ -123,13 +128,13 @@ def register_parameters(name: Any = None) -> Any:
 
 
 def register_context(factory: T) -> T:
-    """Decorate the function of `(caller, claims)`, sync or async, that makes the context of a deployed run."""
+    """Decorate the function of `(caller, context)`, sync or async, that makes the context of a deployed run."""
     if not callable(factory):
-        raise TypeError("@register_context decorates a function of (caller, claims)")
+        raise TypeError("@register_context decorates a function of (caller, context)")
     try:
         inspect.signature(factory).bind("caller", {})
     except TypeError:
-        raise TypeError("the function under @register_context must take (caller, claims)") from None
+        raise TypeError("the function under @register_context must take (caller, context)") from None
     _register("contexts", RUN_CONTEXT, factory)
     return factory
 

@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field, TypeAdapter
 
 from sinan_core.capabilities import Capability
 from sinan_core.catalog.definitions import AgentDefinition
+from sinan_core.catalog.tool_definition import Approvers
 from sinan_core.items import Item, user_message
 from sinan_core.sdk.agent_tools import AgentTool
 from sinan_core.sdk.arguments import Arguments, validate_by_type
@@ -27,8 +28,11 @@ class ToolPolicy:
     """How a tool may be run. A tool that the catalog does not describe gets the safe defaults."""
 
     needs_approval: bool | Callable[..., Any] = False
-    approvers: tuple[str, ...] = ()
+    approvers: Approvers = ()
     idempotent: bool = False
+    visible: bool = False
+    resumable: bool = False
+    detached: bool = False
 
 
 class SubAgentRequest(BaseModel, defer_build=True, title="Request"):
@@ -77,6 +81,11 @@ class ResolvedTool:
     def repeatable(self) -> bool:
         """Whether a call that was cut off may be made again. A sub-agent goes on from its own recorded steps."""
         return self.policy.idempotent or self.sub_agent is not None
+
+    @property
+    def restartable(self) -> bool:
+        """Whether a call may be started again within its own run, where the steps of a resumable tool are recorded."""
+        return self.repeatable or self.policy.resumable
 
     @cached_property
     def callee(self) -> Callee:

@@ -6,7 +6,7 @@ import copy
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from agents import (
@@ -22,6 +22,7 @@ from agents import (
 from pydantic import TypeAdapter
 
 from sinan_core.capabilities import ToolErrorRecovery, TurnBudget
+from sinan_core.catalog.built_in_tools import BUILT_IN_TOOLS
 from sinan_core.catalog.catalog import Catalog
 from sinan_core.catalog.definitions import AgentDefinition
 from sinan_core.catalog.resolved import (
@@ -87,6 +88,26 @@ class Resolver:
                 _extended(guardrails, self._guardrails(additions), lambda each: (type(each), each.guardrail_function)),
             )
         return adopted[id(agent)]
+
+    @cached_property
+    def visible_tools(self) -> frozenset[str]:
+        """The names of the tools whose data end users see. History has only names, so none may be another's too."""
+        names = {name for name, tool in self._defined_tools.items() if tool.visible and name not in self.catalog.agents}
+        of_the_sdk = (self.agent(name) for name, definition in self.catalog.agents.items() if definition.sdk_agent)
+        tools = (tool for entry in of_the_sdk for agent in entry.reachable() for tool in agent.function_tools)
+        return frozenset(names - {tool.name for tool in tools if not tool.policy.visible})
+
+    @cached_property
+    def approvers(self) -> frozenset[str]:
+        """Every caller and role that the catalog lists as an operator or an approver."""
+        catalog = self.catalog
+        of_tools = (tool.approvers for tool in catalog.tools.values() if not callable(tool.approvers))
+        of_servers = (server.approvers for server in catalog.remote_mcp_servers.values())
+        return frozenset(catalog.identity.operators).union(*of_tools, *of_servers)
+
+    @property
+    def _defined_tools(self) -> dict[str, ToolDefinition]:
+        return BUILT_IN_TOOLS | {tool.name: tool for tool in self.catalog.tools.values()}
 
     def _definition(self, name: str) -> AgentDefinition:
         if name not in self.catalog.agents:
@@ -169,6 +190,8 @@ class Resolver:
                 )
             elif name in self.catalog.agents:
                 self._tools[name] = self._sub_agent_tool(self.catalog.agents[name])
+            elif built_in := BUILT_IN_TOOLS.get(name):
+                self._tools[name] = ResolvedTool(built_in.sdk_tool(), _policy_of(built_in))
             else:
                 raise ValueError(f"Tool {name!r} of agent {owner.name!r} not found. Register it first.")
         return self._tools[name]
@@ -184,7 +207,7 @@ class Resolver:
         if origin := vars(tool).get(_ORIGIN):
             policy, sub_agent = origin.policy, origin.sub_agent
         else:
-            same = [each for each in self.catalog.tools.values() if same_code(each.function, tool)]
+            same = [each for each in self._defined_tools.values() if same_code(each.function, tool)]
             registered = next((each for each in same if each.name == tool.name), same[0] if same else None)
             policy = _policy_of(registered) if registered else ToolPolicy()
             sub_agent = self._made_by_as_tool(tool, adopted)
@@ -210,7 +233,7 @@ class Resolver:
 
 
 def _policy_of(tool: ToolDefinition) -> ToolPolicy:
-    return ToolPolicy(tool.needs_approval, tool.approvers, tool.idempotent)
+    return ToolPolicy(tool.needs_approval, tool.approvers, tool.idempotent, tool.visible, tool.resumable, tool.detached)
 
 
 def _extended(own: list[Any], added: list[Any], key: Callable[[Any], object]) -> list[Any]:

@@ -1,5 +1,7 @@
 """The API's operations as methods."""
 
+import copy
+import json
 import math
 import time
 import uuid
@@ -9,7 +11,7 @@ from typing import Any, Self, TypedDict, Unpack
 from sinan_core.client.connection import Call, Connection
 from sinan_core.client.signing import Token
 from sinan_core.client.stream import Stream
-from sinan_core.types.runs import Decision, Run
+from sinan_core.types.runs import ApprovalRequest, Decision, Run
 from sinan_core.types.sessions import Agent, Session, Turn
 
 
@@ -56,10 +58,17 @@ class Client:
         self.close()
 
     def close(self) -> None:
-        self.connection.http.close()
+        self.connection.close()
+
+    def for_user(self, user_id: str, tenant: str | None = None, roles: Iterable[str] = ()) -> Self:
+        """A client with which a delegate acts for an end user. It is cheap: it uses this one's connections."""
+        user = {"id": user_id, "tenant": tenant, "roles": [roles] if isinstance(roles, str) else list(roles)}
+        client = copy.copy(self)
+        client.connection = self.connection.with_headers({"X-Sinan-User": json.dumps(user)})
+        return client
 
     def run(self, agent: str, message: str, **options: Unpack[RunOptions]) -> Run:
-        """Run one turn until it ends or pauses for approval."""
+        """Run one turn until it ends or pauses."""
         return self._finish(_start(agent, message, options))
 
     def stream(self, agent: str, message: str, **options: Unpack[RunOptions]) -> Stream:
@@ -89,6 +98,10 @@ class Client:
         call = Call("GET", ("v1", "runs", run_id, "events"), headers={"Last-Event-ID": after} if after else {})
         return Stream(self.connection, call, run_id, after)
 
+    def approvals(self) -> Iterator[ApprovalRequest]:
+        """The calls that the caller may decide on, in any run, fetched a page at a time."""
+        return map(ApprovalRequest.parse, self._pages(("v1", "approvals"), "approvals"))
+
     def approve(self, run_id: str, decisions: Iterable[Decision]) -> Run:
         """Decide a paused run's tool calls, and continue it until it ends or pauses again."""
         return self._finish(_decide(run_id, decisions))
@@ -96,6 +109,18 @@ class Client:
     def approve_streamed(self, run_id: str, decisions: Iterable[Decision]) -> Stream:
         """Decide a paused run's tool calls, and follow what happens next."""
         return Stream(self.connection, _decide(run_id, decisions, stream=True), run_id)
+
+    def answer(self, run_id: str, answers: Mapping[str, Any]) -> Run:
+        """Answer a paused run's questions, each by its id, and continue it until it ends or pauses again."""
+        return self._finish(_answer(run_id, answers))
+
+    def answer_streamed(self, run_id: str, answers: Mapping[str, Any]) -> Stream:
+        """Answer a paused run's questions, and follow what happens next."""
+        return Stream(self.connection, _answer(run_id, answers, stream=True), run_id)
+
+    def signal(self, run_id: str, name: str, value: Any = True) -> Run:
+        """Give a run a signal, and return at once. A worker carries it on."""
+        return Run.parse(self.connection.json(Call("POST", ("v1", "runs", run_id, "signals", name), {"value": value})))
 
     def cancel(self, run_id: str) -> Run:
         """Stop a run. One that has already ended stays as it is."""
@@ -151,3 +176,8 @@ def _start(agent: str, message: str, options: RunOptions, **mode: bool) -> Call:
 def _decide(run_id: str, decisions: Iterable[Decision], **mode: bool) -> Call:
     body = {"decisions": [decision.to_dict() for decision in decisions], **mode}
     return Call("POST", ("v1", "runs", run_id, "approvals"), body)
+
+
+def _answer(run_id: str, answers: Mapping[str, Any], **mode: bool) -> Call:
+    body = {"answers": [{"id": question_id, "value": value} for question_id, value in answers.items()], **mode}
+    return Call("POST", ("v1", "runs", run_id, "answers"), body)

@@ -1,11 +1,12 @@
 """Signed requests with retries. Every request of the API is safe to repeat once it has an idempotency key."""
 
+import copy
 import json
 import random
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 from urllib.parse import quote, urlencode
 
 import httpx2
@@ -53,6 +54,18 @@ class Connection:
             timeout=httpx2.Timeout(timeout, connect=10),
             trust_env=not is_local(base),
         )
+        self.headers: Mapping[str, str] = {}
+        self.is_shared = False
+
+    def with_headers(self, headers: Mapping[str, str]) -> Self:
+        """One that sends these too, through the same pool. Closing it leaves the pool open."""
+        other = copy.copy(self)
+        other.headers, other.is_shared = {**self.headers, **headers}, True
+        return other
+
+    def close(self) -> None:
+        if not self.is_shared:
+            self.http.close()
 
     def json(self, call: Call) -> Any:
         return json_of(self.send(call))
@@ -82,9 +95,10 @@ class Connection:
         url = "/".join([self.url, *(quote(segment, safe="", errors="replace") for segment in call.path)])
         if call.query:
             url += "?" + urlencode(call.query, quote_via=quote)  # SigV4 needs %20, not +
+        headers = {**self.headers, **call.headers}
         if call.body is None:
-            return self.http.build_request(call.method, url, headers=call.headers)
-        headers = {"Content-Type": "application/json", **call.headers}
+            return self.http.build_request(call.method, url, headers=headers)
+        headers = {"Content-Type": "application/json", **headers}
         # A lone surrogate, as from undecodable terminal input, goes as its JSON escape for the API to judge.
         content = json.dumps(call.body, ensure_ascii=False).encode(errors="backslashreplace")
         return self.http.build_request(call.method, url, content=content, headers=headers)

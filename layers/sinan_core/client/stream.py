@@ -11,7 +11,7 @@ import httpx2
 
 from sinan_core.client.connection import Call, Connection, backoff, json_of
 from sinan_core.client.errors import Unreachable
-from sinan_core.types.runs import Run
+from sinan_core.types.runs import PAUSED, Run
 
 
 @dataclass(frozen=True)
@@ -82,8 +82,8 @@ class Stream:
                         self._note(event)
                         yield event
                 whole = True
-            # A pause is the end only if the stream closes after it: a replay can hold pauses since decided.
-            if self._run and (self._run.status != "requires_action" or (whole and not handed_over)):
+            # A pause is the end only if the stream closes after it: a replay can hold pauses that have ended since.
+            if self._run and (self._run.status not in PAUSED or (whole and not handed_over)):
                 return
             if handed_over or self.last_event_id != position:
                 failures = 0
@@ -105,7 +105,7 @@ class Stream:
 
     def _note(self, event: Event) -> None:
         self.last_event_id = event.id or self.last_event_id
-        self._run = Run.parse(event.data) if event.name in ("answer", "error", "requires_action") else None
+        self._run = Run.parse(event.data) if event.name in ("answer", "error", *PAUSED) else None
         if event.name == "run":
             self.run_id, self.session_id = event.data["run_id"], event.data["session_id"]
         elif event.name == "text_delta":

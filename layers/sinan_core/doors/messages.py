@@ -9,15 +9,16 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from sinan_core.errors import Refusal
 from sinan_core.plain_json import made_plain
 from sinan_core.sdk.arguments import describe_problems
+from sinan_core.text import MAX_ID_CHARS, is_an_id
+from sinan_core.types.users import User
 
-MAX_ID_CHARS = 128
 MAX_NESTING = 32
 
 M = TypeVar("M", bound=BaseModel)
 
 
 def _addressable(text: str) -> str:
-    if "/" in text or text in (".", "..") or not text.isprintable():
+    if not is_an_id(text):
         raise ValueError("an id must be printable, have no slash, and be neither '.' nor '..'")
     return text
 
@@ -28,19 +29,25 @@ def _not_blank(text: str) -> str:
     return text
 
 
-def _shallow(claims: dict[str, Any]) -> dict[str, Any]:
-    level: list[Any] = [claims]
-    for _ in range(MAX_NESTING):
+def _shallow(data: Any) -> Any:
+    level: list[Any] = [[data]]
+    for _ in range(MAX_NESTING + 1):
         inner = (value for outer in level for value in (outer.values() if isinstance(outer, dict) else outer))
         if not (level := [value for value in inner if isinstance(value, dict | list)]):
-            return claims
+            return data
     raise ValueError(f"it is nested more than {MAX_NESTING} levels deep")
 
 
-def _finite(claims: dict[str, Any]) -> dict[str, Any]:
-    if made_plain(claims) != claims:
+def _finite(data: Any) -> Any:
+    if made_plain(data) != data:
         raise ValueError("it holds a number that is not finite")
-    return claims
+    return data
+
+
+def _printable(text: str) -> str:
+    if not (text.isprintable() and text.strip()):
+        raise ValueError("it must be printable, and not blank")
+    return text
 
 
 Id = Annotated[
@@ -50,6 +57,11 @@ Id = Annotated[
 ]
 
 
+Json = Annotated[Any, AfterValidator(_shallow), AfterValidator(_finite)]
+JsonObject = Annotated[dict[str, Any], AfterValidator(_shallow), AfterValidator(_finite)]
+_Name = Annotated[str, Field(min_length=1, max_length=255), AfterValidator(_printable)]
+
+
 class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, defer_build=True)
 
@@ -57,12 +69,28 @@ class Strict(BaseModel):
 class NewTurn(Strict):
     message: Annotated[str, Field(min_length=1, json_schema_extra={"pattern": r"\S"}), AfterValidator(_not_blank)]
     session_id: Id | None = Field(None, description="Left out, a new session is made.")
-    context: Annotated[dict[str, Any], AfterValidator(_shallow), AfterValidator(_finite)] | None = Field(
-        None, description="The client's own claims, for tools and instructions. Stored until the run ends."
+    context: JsonObject | None = Field(
+        None,
+        description="The client's own, unverified data for tools and instructions. Stored until the run ends.",
     )
 
 
-def parse(model: type[M], text: str) -> M:
+class NamedUser(Strict):
+    """The end user that a delegate acts for."""
+
+    id: _Name
+    tenant: _Name | None = None
+    roles: list[_Name] = Field(default_factory=list, max_length=200)
+
+    def as_user(self) -> User:
+        return User(self.id, self.tenant, self.roles)
+
+
+class SignalValue(Strict):
+    value: Json = Field(True, description="What the tool gets. It cannot be null, which stands for a timeout.")
+
+
+def parse(model: type[M], text: str | bytes) -> M:
     """Raises a `Refusal` that names each bad field and quotes no value."""
     try:
         return model.model_validate_json(text)

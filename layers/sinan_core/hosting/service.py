@@ -28,6 +28,7 @@ _DETAIL_TYPES = {
     "failed": "Run Failed",
     "cancelled": "Run Cancelled",
     "requires_action": "Run Paused",
+    "waiting": "Run Waiting",
 }
 
 
@@ -60,12 +61,16 @@ class Service:
         await self.call_aws("sqs", "send_message", QueueUrl=queue_url, MessageBody=body, **request)
 
     async def wake(self, session: SessionKey) -> None:
-        body = json.dumps({"wake": session.session_id, "caller": session.caller})
+        body = json.dumps({"wake": session.session_id, "caller": session.owner})
         await self.send(self.settings.queue_url, body, session.digest)
 
     async def announce(self, record: RunRecord, run: Run) -> None:
         shown = ("run_id", "session_id", "agent", "status", "usage", "error_kind", "expires_at")
-        detail = {"caller": record.caller, **_only(shown, run.to_dict())}
+        detail = {"caller": record.identity.caller, **_only((*shown, "waits", "detached"), run.to_dict())}
+        if user := record.identity.user:
+            detail["user"] = {"id": user.id} | ({} if user.tenant is None else {"tenant": user.tenant})
+        if run.questions:
+            detail["questions"] = [{"id": each.id} for each in run.questions]
         if run.approvals:
             detail["approvals"] = [_only(("id", "tool", "approvers"), each.to_dict()) for each in run.approvals]
         entry = {

@@ -19,6 +19,7 @@ from sinan_core.runtime.runs.runtime import Runtime
 from sinan_core.settings import Settings
 from sinan_core.stores.store import Store
 from sinan_core.stores.tables.memory import MemoryTable
+from sinan_core.types.users import Identity
 
 NAME = "sinan-warmup"
 
@@ -31,7 +32,7 @@ async def warm_up(resolver: Resolver, api: str, *, stream: bool) -> None:
         agent = Agent(NAME, model=providers.models(DEFAULT_PROVIDER, NAME, client)[0], tools=[_tool])
         runtime = Runtime(Store(MemoryTable()), resolver, providers)
         attempt = Attempt(stream=stream, live=LiveObjects(agent=resolver.adopt(agent)))
-        run = await (await runtime.start(RunRequest(NAME, NAME, NAME, NAME), attempt)).result()
+        run = await (await runtime.start(RunRequest(NAME, NAME, Identity.of(NAME), NAME), attempt)).result()
         await providers.close()
     if not run.success:
         raise RunError(RunErrorKind.UNKNOWN, f"The warm-up ended {run.status}.")

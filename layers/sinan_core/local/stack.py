@@ -15,7 +15,7 @@ from sinan_core.doors.http import create_app
 from sinan_core.doors.sqs import Worker
 from sinan_core.hosting.service import Service
 from sinan_core.local.emulator import Emulator
-from sinan_core.local.gateway import Gateway, LocalOnly
+from sinan_core.local.gateway import DEFAULT_CALLER, Gateway, LocalOnly
 from sinan_core.local.model import ModelRequest, ModelServer, Reply, demo
 from sinan_core.local.poller import Poller
 from sinan_core.local.resources import Resources, connect
@@ -110,6 +110,7 @@ class Stack:
     def deploy(self, catalog: Catalog) -> None:
         """Serve this catalog from now on. Running turns finish on the one that they began with."""
         catalog = _with_keyed_providers_kept(catalog) if self.demo else catalog
+        catalog = _with_local_as_operator(catalog)
         service = self._service(catalog, "api")
         self.web.call(self.web.versions.deploy(create_app(service)))
         self.catalog, self.service = catalog, service
@@ -151,6 +152,11 @@ class Stack:
 def _paced_demo(request: ModelRequest) -> Reply:
     """The demo model at about a real one's pace, so that streaming can be seen."""
     return replace(demo(request), pace=_DEMO_SECONDS_A_WORD)
+
+
+def _with_local_as_operator(catalog: Catalog) -> Catalog:
+    operators = list(dict.fromkeys([*catalog.identity.operators, DEFAULT_CALLER]))
+    return replace(catalog, identity=catalog.identity.model_copy(update={"operators": operators}))
 
 
 def _with_keyed_providers_kept(catalog: Catalog) -> Catalog:

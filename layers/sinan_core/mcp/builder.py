@@ -12,7 +12,7 @@ from sinan_core.errors import SinanError
 from sinan_core.mcp.context import MCPContextFactory
 from sinan_core.mcp.server import ToolServer
 from sinan_core.mcp.tool import NEEDS_APPROVAL, ServedTool
-from sinan_core.runtime.identity import current_run
+from sinan_core.run_info import current_run
 from sinan_core.user_code import call_user_code
 
 
@@ -57,6 +57,8 @@ class MCPServerBuilder:
                 withheld[name] = "has no `mcp: {expose: true}` in tools.yaml"
             elif (tool := entry.apply(definition).sdk_tool()).needs_approval is True:
                 withheld[name] = NEEDS_APPROVAL
+            elif entry.apply(definition).resumable:
+                withheld[name] = "is resumable, and an MCP call cannot record steps or wait"
             elif tool.is_enabled is not False:
                 served[name] = ServedTool(tool, entry.mcp, self._guardrails(name), self._factory)
         server = ToolServer(self._name, served, withheld, **self._options)

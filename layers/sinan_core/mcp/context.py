@@ -6,7 +6,7 @@ from typing import Any
 
 
 class MCPContextFactory(ABC):
-    """Makes the context of each tool call. `current_run().caller` is the verified caller in every method's call."""
+    """Makes the context of each tool call. `current_run()` has the verified caller and user in every method's call."""
 
     @abstractmethod
     async def create_context(self) -> Any:

@@ -4,6 +4,7 @@ from mcp.server.transport_security import TransportSecuritySettings
 from starlette.types import Receive, Scope, Send
 
 from sinan_core.mcp.server import ToolServer, new_call
+from sinan_core.types.users import Identity
 
 MAX_BODY_BYTES = 4 * 1024 * 1024
 
@@ -12,9 +13,9 @@ MAX_BODY_BYTES = 4 * 1024 * 1024
 _BEHIND_A_GATEWAY = TransportSecuritySettings(enable_dns_rebinding_protection=False)
 
 
-async def serve(server: ToolServer, caller: str, scope: Scope, receive: Receive, send: Send) -> None:
+async def serve(server: ToolServer, identity: Identity, scope: Scope, receive: Receive, send: Send) -> None:
     """Answer one message for a caller who has been verified and may use this server."""
-    with new_call(caller):
+    with new_call(identity):
         await server.answer(
             {**scope, "root_path": "", "path": "/mcp"},
             receive,

@@ -19,20 +19,23 @@ from starlette.routing import Mount
 from starlette.types import Receive, Scope, Send
 
 from sinan_core.mcp.tool import ServedTool
-from sinan_core.runtime.identity import RunInfo, acting_as, current_run
+from sinan_core.run_info import RunInfo, acting_as, current_run
 from sinan_core.sdk.failures import log_fields
+from sinan_core.types.users import Identity
 
 log = logging.getLogger("sinan")
 
 _RequestContext = Context[Any, Any] | None
 
 
-def new_call(caller: str | None = None) -> AbstractContextManager[None]:
-    """An identity for one call: this caller, else the one already in force, else `local`."""
-    with suppress(RuntimeError):
-        caller = caller or current_run().caller
+def new_call(identity: Identity | None = None) -> AbstractContextManager[None]:
+    """`current_run()` for one call: of this identity, else of the one already in force, else of `local`."""
+    caller, user = (identity.caller, identity.user) if identity else ("local", None)
+    if identity is None:
+        with suppress(RuntimeError):
+            caller, user = current_run().caller, current_run().user
     call_id = f"mcp_{secrets.token_hex(16)}"
-    return acting_as(RunInfo(caller or "local", run_id=call_id, session_id="", idempotency_key=call_id))
+    return acting_as(RunInfo(caller, run_id=call_id, session_id="", idempotency_key=call_id, user=user))
 
 
 class ToolServer(MCPServer[Any]):

@@ -29,7 +29,7 @@ from sinan_core.catalog import MCPToolConfig
 from sinan_core.catalog.resolved import ResolvedTool
 from sinan_core.errors import RunErrorKind
 from sinan_core.mcp.context import MCPContextFactory
-from sinan_core.runtime.identity import current_run
+from sinan_core.run_info import current_run
 from sinan_core.runtime.tool_calls import ToolCall
 from sinan_core.runtime.tool_results import ToolResult
 from sinan_core.sdk.arguments import schema_problems

@@ -13,5 +13,9 @@ def approval_expired() -> RunError:
     return RunError(RunErrorKind.APPROVAL_EXPIRED, "Nobody decided on the approval in time.")
 
 
+def wait_expired() -> RunError:
+    return RunError(RunErrorKind.WAIT_EXPIRED, "The answer or signal that a tool was waiting for did not come in time.")
+
+
 def catalog_changed(what: str) -> RunError:
     return RunError(RunErrorKind.CATALOG_CHANGED, f"The catalog changed while this run was stopped: {what}.")

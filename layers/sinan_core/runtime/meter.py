@@ -10,6 +10,7 @@ from itertools import count
 
 from sinan_core.catalog import Catalog
 from sinan_core.errors import RunError, RunErrorKind
+from sinan_core.runtime.caps import DailyCap, daily_caps
 from sinan_core.runtime.deadline import Deadline
 from sinan_core.runtime.journal.entries import Billed
 from sinan_core.runtime.journal.journal import Journal
@@ -41,8 +42,7 @@ class Meter:
         self._record = record
         self._journal = journal
         self._deadline = deadline
-        self._limits = catalog.limits
-        self._has_daily_cap = bool(self._limits.tokens_per_caller_per_day or self._limits.dollars_per_caller_per_day)
+        self._caps = daily_caps(catalog.limits, record.identity)
         self._loop = asyncio.get_running_loop()
         self._outer = current_counter()  # the run whose tool or guardrail started this one
         self._numbers = count()
@@ -57,17 +57,19 @@ class Meter:
         """Put this around a request to a model. All that came before it is stored first."""
         await self._journal.save()
         most = Tokens()
-        if run_cap or self._has_daily_cap:
+        if run_cap or self._caps:
             read, wrote = call.input_tokens(), max_tokens or RESERVED_OUTPUT_TOKENS
             most = Tokens(1, read, wrote, read + wrote)
         await self._wait_for_room_in_run(run_cap)
         self._reserved_tokens += most.total
-        reservation = None
+        spending = self._store.spending
+        reservations = {
+            cap: spending.reservation(cap.account, digest(self._record.pk, place.path)) for cap in self._caps
+        }
+        self._reservations.update(reservations.values())
         try:
-            if self._has_daily_cap:
-                reservation = self._store.spending.reservation(self._record.caller, digest(self._record.pk, place.path))
-                self._reservations.add(reservation)
-                await self._reserve(reservation, self._priced(call, most))
+            if reservations:
+                await self._reserve(reservations, self._priced(call, most))
             self.begin(call)
             yield
         except BaseException as error:
@@ -76,14 +78,13 @@ class Meter:
         finally:
             self.close(call)
             self._reserved_tokens -= most.total
-            if reservation:
+            for reservation in reservations.values():
                 self._reservations.discard(reservation)
                 self._journal.release(reservation)
 
     async def check_daily_cap(self) -> None:
         """For work that may call a model by itself, and so cannot be stopped at the call."""
-        if self._has_daily_cap:
-            await self._has_room_today(None)
+        await self._has_room_today({})
 
     def begin(self, call: ModelCall) -> None:
         self._open.add(call)
@@ -106,7 +107,7 @@ class Meter:
             self._journal.release(reservation)
 
     def close(self, call: ModelCall, error: BaseException | None = None) -> None:
-        """Record the call, and charge it to the caller in the same write."""
+        """Record the call, and charge it to its accounts in the same write."""
         if call not in self._open:
             return
         self._open.remove(call)
@@ -116,8 +117,8 @@ class Meter:
         if tokens := call.tokens(error):
             key = billed_key(self._record.attempts, next(self._numbers))
             self._journal.record(key, Billed(call.model, tokens, call.provider))
-            if self._has_daily_cap:
-                self._journal.charge(self._priced(call, tokens))
+            for cap in self._caps:
+                self._journal.charge(cap.account, self._priced(call, tokens))
 
     async def _wait_for_room_in_run(self, cap: int | None) -> None:
         """Sub-agents may call models side by side."""
@@ -127,33 +128,28 @@ class Meter:
                 raise _exceeded(f"This run has used its {cap:,} tokens.")
             await self._back_off(next(tries))
 
-    async def _reserve(self, reservation: Reservation, most: Spend) -> None:
+    async def _reserve(self, reservations: dict[DailyCap, Reservation], most: Spend) -> None:
         """Write first and read afterwards, so that of two calls at once at least one sees the other."""
         store, tries = self._store, count()
         while True:
             until = min(self._deadline.last_work, store.clock.now() + _LONGEST_CALL_SECONDS)
-            await store.call(store.spending.reserve, reservation, most, until)
-            if await self._has_room_today(reservation):
+            await store.call(store.spending.reserve, reservations.values(), most, until)
+            if await self._has_room_today(reservations):
                 return
-            await store.call(store.spending.release, reservation)
+            await store.call(store.spending.release, reservations.values())
             await self._back_off(next(tries))
-            while not await self._has_room_today(reservation):
+            while not await self._has_room_today(reservations):
                 await self._back_off(next(tries))
 
-    async def _has_room_today(self, own: Reservation | None) -> bool:
-        """False while only the reservations of other calls are in the way. Raises once the cap is really reached."""
-        spent, reserved = await self._store.call(self._store.spending.today, self._record.caller, own)
-        if reason := self._over_daily_cap(spent):
-            raise _exceeded(reason)
-        return not self._over_daily_cap(spent.plus(reserved))
-
-    def _over_daily_cap(self, spend: Spend) -> str | None:
-        tokens, dollars = self._limits.tokens_per_caller_per_day, self._limits.dollars_per_caller_per_day
-        if tokens and spend.tokens >= tokens:
-            return f"This caller has used today's {tokens:,} tokens (UTC)."
-        if dollars and spend.nanodollars >= round(dollars * 1e9):
-            return "This caller has used today's budget (UTC)."
-        return None
+    async def _has_room_today(self, own: dict[DailyCap, Reservation]) -> bool:
+        """False while only the reservations of other calls are in the way. Raises once a cap is really reached."""
+        store, has_room = self._store, True
+        reads = [store.call(store.spending.today, cap.account, own.get(cap)) for cap in self._caps]
+        for cap, (spent, reserved) in zip(self._caps, await asyncio.gather(*reads), strict=True):
+            if reason := cap.reached_by(spent):
+                raise _exceeded(reason)
+            has_room &= not cap.reached_by(spent.plus(reserved))
+        return has_room
 
     async def _back_off(self, tries: int) -> None:
         if self._deadline.near:

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from sinan_core.items import Item
+from sinan_core.run_info import RunInfo
 from sinan_core.runtime.deadline import Deadline
+from sinan_core.runtime.journal.places import DETACHED_CALL, moved
 from sinan_core.stores.record import RunRecord
 from sinan_core.stores.rows import decoding, digest
 from sinan_core.types.sessions import Message
+from sinan_core.types.users import Identity
 
 if TYPE_CHECKING:
     from agents import ModelSettings, Session, ToolInputGuardrail
@@ -22,17 +25,27 @@ PromptBuilder = Callable[[str, list[Item], Any], str | None]
 """Writes the overflow rescue's prompt from the instructions, the turn's items and the agent's definition."""
 
 
+class Origin(TypedDict):
+    """Where a detached call was made."""
+
+    run_id: str
+    created: int
+    place: str
+    agents: list[str]
+    """Those whose guardrails were in force. The last one made the call."""
+
+
 @dataclass(frozen=True)
 class RunRequest:
-    """Plain data, stored until the run ends so that any process can carry it on. It is the same in both formats."""
+    """Plain data, stored until the run ends so that any process can carry it on."""
 
     agent: str
     message: Message
-    caller: str
+    identity: Identity
     session_id: str | None = None
     run_id: str | None = None
     context: dict[str, Any] | None = None
-    """The client's claims, from which the context is built anew on each attempt."""
+    """The client's own JSON, from which the context is built anew on each attempt."""
     history: list[Item] | None = None
     """Earlier messages that the client supplies. They pass the input guardrails and do not enter the session."""
     model: str | None = None
@@ -40,22 +53,43 @@ class RunRequest:
     max_turns: int | None = None
     prompt_cache_key: str | None = None
     fallback_on_overflow: bool = False
+    origin: Origin | None = None
+    """Set for the run that has taken over a detached call."""
 
     @classmethod
     def from_stored(cls, data: dict[str, Any]) -> RunRequest:
         with decoding("request"):
-            return cls(**data)
+            fields = dict(data)
+            fields["identity"] = Identity.from_stored(fields.pop("caller"), fields.get("identity"))
+            return cls(**fields)
 
     def to_stored(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if value or name in ("agent", "message", "caller")}
+        fields = vars(self) | {"caller": self.identity.owner, "identity": self.identity.to_stored()}
+        return {name: value for name, value in fields.items() if value or name in ("agent", "message", "caller")}
 
     def session_for(self, run_id: str) -> str:
         """A request that names no session gets the same new one each time it is delivered."""
-        return self.session_id or f"session_{digest('session', self.caller, run_id)}"
+        return self.session_id or f"session_{digest('session', self.identity.owner, run_id)}"
+
+    def info(self, record: RunRecord, place: str = "") -> RunInfo:
+        """What `current_run()` gives at a place, which makes the idempotency key its own.
+
+        A detached call keeps the run id and the keys that it had in the run that began it.
+        """
+        run_id, created = record.run_id, record.created
+        if self.origin and (former := moved(place, str(DETACHED_CALL), self.origin["place"])):
+            run_id, created, place = self.origin["run_id"], self.origin["created"], former
+        key = digest(record.owner, run_id, created, place)
+        return RunInfo(self.identity.caller, run_id, record.session_id, key, self.identity.user)
 
     def record(self, run_id: str, *, local: bool = False) -> RunRecord:
-        fingerprint = digest({name: value for name, value in vars(self).items() if value and name != "run_id"})
-        return RunRecord(self.caller, run_id, self.session_for(run_id), self.agent, fingerprint, local)
+        """A request that is sent again with a fresh token is the same request, so claims are not in the fingerprint."""
+        asked = {
+            name: value for name, value in self.to_stored().items() if value and name not in ("run_id", "identity")
+        }
+        return RunRecord(
+            self.identity.without_claims(), run_id, self.session_for(run_id), self.agent, digest(asked), local
+        )
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from agents import (
@@ -26,6 +26,8 @@ from sinan_core.sdk.arguments import Arguments, BadArguments
 from sinan_core.sdk.callee import context_with, describe_failure
 from sinan_core.sdk.failures import log_fields
 from sinan_core.user_code import call_on_loop, call_user_code
+
+MAX_APPROVERS = 50
 
 log = logging.getLogger("sinan")
 
@@ -65,11 +67,24 @@ class ToolCall:
         if not callable(rule):
             return rule
         try:
-            values = copy.deepcopy(self.arguments.values)
-            return bool(await call_on_loop(rule, self.context, values, self.context.tool_call_id))
+            return bool(await self._apply(rule))
         except Exception as error:
             log.error("An approval rule raised", extra={"tool": self.tool.name, **log_fields(error)})
             return True
+
+    async def approvers(self) -> list[str] | None:
+        """Those that the tool names for this call, or none if the default applies. `None` if nobody may decide."""
+        rule = self.tool.policy.approvers
+        if not callable(rule):
+            return list(rule)
+        try:
+            named = await self._apply(rule)
+            if named is not None and not _is_a_list_of_names(named):
+                raise TypeError(f"A rule must return None, or a list of at most {MAX_APPROVERS} names.")
+        except Exception as error:
+            log.error("The rule for a tool's approvers failed", extra={"tool": self.tool.name, **log_fields(error)})
+            return None
+        return [] if named is None else list(dict.fromkeys(named)) or None
 
     async def run(self) -> ToolResult:
         """Run the tool within its timeout, and apply its own output guardrails."""
@@ -88,9 +103,17 @@ class ToolCall:
                 return blocked
         return ToolResult.of(value)
 
+    async def _apply(self, rule: Callable[..., Any]) -> Any:
+        return await call_on_loop(rule, self.context, copy.deepcopy(self.arguments.values), self.context.tool_call_id)
+
     @property
     def _agent(self) -> Agent[Any]:
         return self.context.agent if isinstance(self.context.agent, Agent) else Agent(name="mcp")
+
+
+def _is_a_list_of_names(value: Any) -> bool:
+    is_short = isinstance(value, list | tuple | set) and len(value) <= MAX_APPROVERS
+    return is_short and all(isinstance(name, str) and name.isprintable() for name in value)
 
 
 async def _blocked(guardrail: Any, data: Any, tripwire: type[Exception]) -> ToolResult | None:

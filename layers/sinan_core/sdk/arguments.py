@@ -68,6 +68,15 @@ def schema_problems(schema: dict[str, Any], values: Any, ignoring: tuple[str, ..
     return "; ".join(_problem(error.path, shortened(error.message, 300)) for error in errors)
 
 
+def schema_fault(schema: Any) -> str:
+    """What is wrong with a JSON Schema itself, if anything."""
+    if not isinstance(schema, dict):
+        return "it must be an object"
+    validator = _validator(())
+    errors = validator(validator.META_SCHEMA, format_checker=validator.FORMAT_CHECKER).iter_errors(schema)
+    return next((_problem(error.path, shortened(error.message, 300)) for error in errors), "")
+
+
 def describe_problems(error: ValidationError) -> str:
     """Each bad field and what is wrong with it, without its value."""
     return "; ".join(_problem(each["loc"], each["msg"]) for each in error.errors()[:_REPORTED_PROBLEMS])

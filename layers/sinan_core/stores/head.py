@@ -33,6 +33,7 @@ class HeadFields(TypedDict, total=False):
     paused: int | None
     cancel: int | None
     waiting: str | None
+    detached: str | None
     turns: int | None
     floor: int
     purged: int
@@ -59,12 +60,12 @@ class Repairs(NamedTuple):
 
 @dataclass(frozen=True)
 class SessionKey:
-    caller: str
+    owner: str
     session_id: str
 
     @cached_property
     def digest(self) -> str:
-        return digest(self.caller, self.session_id)
+        return digest(self.owner, self.session_id)
 
     @property
     def pk(self) -> str:
@@ -82,20 +83,20 @@ class SessionKey:
         return dumps({"session_id": self.session_id, "agent": agent, "updated_at": used_at, "expires": expires})
 
     def listed(self, agent: str | None, now_ms: int, expires: int | None) -> HeadFields:
-        """The fields that put the session first in its caller's list."""
+        """The fields that put the session first in its owner's list."""
         return {
-            "ipk": listing_of(self.caller, archived=False),
+            "ipk": listing_of(self.owner, archived=False),
             "isk": f"{now_ms:013d}{self.digest}",
             "label": self.label(agent, now_ms / 1000, expires),
         }
 
 
-def listing_of(caller: str, *, archived: bool) -> str:
-    return f"{'archived' if archived else 'sessions'}#{digest(caller)}"
+def listing_of(owner: str, *, archived: bool) -> str:
+    return f"{'archived' if archived else 'sessions'}#{digest(owner)}"
 
 
 def line_field(run_ids: list[str]) -> str | None:
-    """The `waiting` field for these runs."""
+    """The `waiting` or `detached` field for these runs."""
     return dumps(run_ids) if run_ids else None
 
 
@@ -116,6 +117,8 @@ class Head:
     cancel: bool = False
     waiting: str | None = None
     """Ids of the runs queued behind it, as JSON."""
+    detached: str | None = None
+    """Ids of the runs that are making its detached calls, as JSON."""
     turns: int = 0
     """How many turns have ended, deleted ones included. Numbers are not used twice."""
     floor: int = 0
@@ -147,6 +150,7 @@ class Head:
             paused="paused" in row,
             cancel="cancel" in row,
             waiting=row.get("waiting"),
+            detached=row.get("detached"),
             turns=row.get("turns", 0),
             floor=row.get("floor", 0),
             purged=row.get("purged", 0),
@@ -162,6 +166,10 @@ class Head:
     @property
     def queue(self) -> list[str]:
         return json.loads(self.waiting) if self.waiting else []
+
+    @property
+    def detached_runs(self) -> list[str]:
+        return json.loads(self.detached) if self.detached else []
 
     @property
     def open_runs(self) -> list[str]:
@@ -191,6 +199,23 @@ class Head:
             return self.key.update({**changes, "holder": NOBODY}, w=None)
         conditions: Mapping[str, Any] = {**expect, "v": self.format}
         return Write("update", self.key.pk, HEAD, {**changes, "v": self.format}, conditions)
+
+    def amend_line(self, changes: HeadFields) -> Write:
+        """As `amend`, on the condition that no run has come or gone."""
+        return self.amend(changes, run=self.run, waiting=self.waiting, detached=self.detached, turns=self.turns or None)
+
+    def without(self, run_id: str) -> HeadFields:
+        return {
+            "waiting": line_field([each for each in self.queue if each != run_id]),
+            "detached": line_field([each for each in self.detached_runs if each != run_id]),
+        }
+
+    def with_turn_from_outside(self, run_id: str, expires: int | None) -> HeadFields:
+        """For a run that ends without having the session."""
+        fields = self.with_one_more_turn(expires) | self.without(run_id)
+        if not (self.run or self.holder or fields["waiting"]):
+            fields["expires"] = expires
+        return fields
 
     def with_one_more_turn(self, expires: int | None) -> HeadFields:
         return {

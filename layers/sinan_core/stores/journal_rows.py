@@ -25,8 +25,8 @@ class JournalWrite:
     attempt: int
     entries: dict[str, Any] = field(default_factory=dict)
     events: list[RunEvent] = field(default_factory=list)
-    spend: Spend | None = None
-    """Charged in the same transaction, so that each model call is counted exactly once."""
+    spend: dict[str, Spend] = field(default_factory=dict)
+    """By account. It is charged in the same transaction, so that each model call is counted exactly once."""
     released: frozenset[Reservation] = frozenset()
     format: int = FORMAT
 
@@ -50,8 +50,8 @@ class JournalWrite:
                 write.events.append(RunEvent(OPENING if opening else write.next_event_id(), parse_event(name, data)))
         return write
 
-    def spending_writes(self, rows: Rows, record: RunRecord) -> list[Write]:
-        charge = [Spending(rows).charge(record.caller, self.spend)] if self.spend else []
+    def spending_writes(self, rows: Rows) -> list[Write]:
+        charge = [Spending(rows).charge(account, spend) for account, spend in self.spend.items()]
         return [*charge, *(each.release() for each in islice(self.released, _MOST_RELEASES))]
 
     def as_row(self, rows: Rows, record: RunRecord) -> Write:

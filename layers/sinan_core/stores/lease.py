@@ -7,7 +7,7 @@ head. Journal rows can each be created once, and a successor's first act is to t
 from __future__ import annotations
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,16 +16,16 @@ from sinan_core.stores.head import NOBODY, Head, HeadFields
 from sinan_core.stores.history import History
 from sinan_core.stores.hold import Hold, LeaseLost
 from sinan_core.stores.journal_rows import JournalWrite, read_journal
-from sinan_core.stores.record import RunRecord, answers_payload
-from sinan_core.stores.rows import Rows
+from sinan_core.stores.record import RunRecord
+from sinan_core.stores.rows import Payload, Rows
 from sinan_core.stores.tables.table import Conflict, Write
 from sinan_core.stores.turn_rows import TurnItems, turn_write
-from sinan_core.types.runs import Run
+from sinan_core.types.runs import PAUSED, Run, Status
 from sinan_core.types.sessions import Turn
 
 
 class Answered(Exception):
-    """The run was about to pause, but an answer has come since its holder read them."""
+    """The run was about to pause, but since its holder read the answers one has come, or a wait has lapsed."""
 
 
 @dataclass(frozen=True)
@@ -37,12 +37,16 @@ class Stop:
     busy_ms: int
     announce: bool = False
     """Whether a lifecycle event is to be published, which the sweep then sees to if this process does not."""
+    blocked: Collection[str] = ()
+    """The waits whose answers a guardrail has rejected."""
 
 
 class Lease:
     """`record` and `head` are as last seen. When the run was claimed, the head is as it stood just before."""
 
-    def __init__(self, rows: Rows, history: History, hold: Hold, record: RunRecord, head: Head) -> None:
+    def __init__(
+        self, rows: Rows, history: History, hold: Hold, record: RunRecord, head: Head, was: Status = "queued"
+    ) -> None:
         self._rows = rows
         self._history = history
         self.hold = hold
@@ -50,8 +54,8 @@ class Lease:
         self.head = head
         self.took_over = bool(head.holder)
         """Whether the last holder stopped without letting go."""
-        self.was_paused = head.paused
-        """Whether it was claimed out of a pause that no answer had ended."""
+        self.was = was
+        """The run's status before it was claimed. A paused one was claimed out of a wait that no answer had ended."""
 
     def history(self, chars: int) -> list[TurnItems]:
         self.head, turns = self._history.recent(self.hold.key, chars)
@@ -59,7 +63,7 @@ class Lease:
 
     def journal(self) -> list[JournalWrite]:
         """What earlier attempts recorded. After a takeover, also shuts out the previous holder."""
-        writes = read_journal(self._rows, self.record) if self.record.attempts > 1 else []
+        writes = read_journal(self._rows, self.record) if self.record.attempts > 1 or self.record.writes else []
         while self.took_over:
             fence = JournalWrite(writes[-1].number + 1 if writes else 0, self.record.attempts)
             self.hold.poll()
@@ -71,17 +75,18 @@ class Lease:
                 return [*writes, fence]
         return writes
 
+    def read_record_again(self) -> None:
+        self.record = self.record.read_again(self._rows) or self.record
+
     def append(self, write: JournalWrite) -> None:
         self.hold.keep()
-        if not self._rows.try_write(
-            write.as_row(self._rows, self.record), *write.spending_writes(self._rows, self.record)
-        ):
+        if not self._rows.try_write(write.as_row(self._rows, self.record), *write.spending_writes(self._rows)):
             raise LeaseLost
 
     def suspend(self, stop: Stop, until_ms: int, *, failed: bool = False) -> None:
         """Let go of the session but keep the run's place in it, to be claimed again from `until_ms`."""
         run, answers, superseded = stop.run, self.record.answers, self.record.result
-        pauses = run.status == "requires_action"
+        pauses = run.status in PAUSED
         row = stop.last_write.as_row(self._rows, self.record)
         result = self._rows.store(self.record.pk, run.to_dict(), self.record.expires)
         asked = [name for approval in run.approvals for name in approval.approvers]
@@ -97,6 +102,8 @@ class Lease:
                 approvers=tuple(sorted({*self.record.approvers, *asked})),
                 due=min(until_ms, self._soon()) if stop.announce else until_ms,
             )
+            if pauses:
+                record = replace(record, attempts_at_pause=record.attempts, crashes_at_pause=record.crashes, failures=0)
             fields: HeadFields = {"holder": NOBODY, "until": until_ms, "paused": 1 if pauses else None}
             fields |= self._relabelled(run.agent, record.expires)
             return record, [row, self.hold.key.update(fields, holder=self.hold.token)]
@@ -116,28 +123,22 @@ class Lease:
         def changes() -> tuple[RunRecord, list[Write]]:
             nonlocal before, stored
             head, before = self.head, self.record
-            answers = {id_: replace(each, note=None) for id_, each in self.record.load_answers(self._rows).items()}
-            record = replace(
-                self.record,
-                request=None,
-                result=None,
-                ending=ending,
-                answers=answers_payload(answers),
-                writes=stop.last_write.number,
-                due=self._soon() if stop.announce else None,
-            )
             fields.update(head.with_one_more_turn(expires))
             fields.update(self._relabelled(turn.agent, expires))
             fields["expires"] = None if head.waiting else expires
             stored = turn_write(self._rows, key, head.turns + 1, turn, items, expires)
             # Expecting `waiting` means that no job can queue up unseen just as the session becomes free.
             free = key.update(fields, holder=self.hold.token, waiting=head.waiting, turns=head.turns or None)
-            return record, [free, stored]
+            return self._ended(stop, ending), [free, stored]
 
         self._commit(stop, changes)
         if "brief" not in stored.fields:  # a large turn is read when it is needed, rather than copied now
             self._history.remember(key, fields["epoch"], self.head.turns + 1, items, expires)
         self._rows.discard(before.pk, before.request, before.result, before.answers)
+
+    def _ended(self, stop: Stop, ending: Payload) -> RunRecord:
+        record = self.record.ended_with(self._rows, ending, stop.blocked)
+        return replace(record, writes=stop.last_write.number, due=self._soon() if stop.announce else None)
 
     def _commit(self, stop: Stop, changes: Callable[[], tuple[RunRecord, list[Write]]]) -> None:
         """Others may add an answer to the record, or a job to the head. The changes are then worked out again."""
@@ -145,14 +146,17 @@ class Lease:
             record, writes = changes()
             record = replace(record, status=stop.run.status, busy_ms=stop.busy_ms, unannounced=stop.announce)
             try:
-                self.record = record.save(self._rows, *writes, *stop.last_write.spending_writes(self._rows, record))
+                self.record = record.save(self._rows, *writes, *stop.last_write.spending_writes(self._rows))
                 return
             except Conflict as conflict:
                 expected = self._what_others_change()
-                self.head = self.hold.poll()
+                self._read_heads_again()
                 self.record = (conflict.found and RunRecord.from_row(conflict.found)) or self.record
                 if self._what_others_change() == expected:
                     raise LeaseLost from None
+
+    def _read_heads_again(self) -> None:
+        self.head = self.hold.poll()
 
     def _what_others_change(self) -> tuple[Any, ...]:
         return self.record.write_id, self.head.waiting, self.head.turns

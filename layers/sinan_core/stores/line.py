@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import secrets
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from sinan_core.errors import Refusal, SessionBusy
+from sinan_core.items import Item
+from sinan_core.stores.detached import DetachedLease
 from sinan_core.stores.head import NOBODY, Head, HeadFields, SessionKey, line_field
 from sinan_core.stores.history import History
 from sinan_core.stores.hold import Hold
@@ -45,7 +46,9 @@ class Line:
 
     def admit(self, record: RunRecord, request: Any) -> Lease:
         """Create the run and take its idle session, or do neither: raises `Duplicate` or `SessionBusy`."""
-        record = replace(self._new(record, request), status="in_progress", attempts=1)
+        record = replace(
+            record.accepted(self._rows, request, self._a_lease_from_now()), status="in_progress", attempts=1
+        )
         key, hold = record.session, Hold(self._rows, record.session, self._lease_seconds)
         listed = key.listed(record.agent, record.created, record.expires)
         take = key.update({**hold.fields, **listed, "run": record.run_id}, run=None, until=None, waiting=None)
@@ -56,7 +59,7 @@ class Line:
 
     def enqueue(self, record: RunRecord, request: Any) -> RunRecord:
         """Create the run at the back of its session's line."""
-        record, key = self._new(record, request), record.session
+        record, key = record.accepted(self._rows, request, self._a_lease_from_now()), record.session
         while True:
             head = self.head(key)
             waiting = line_field([*head.queue, record.run_id]) or ""
@@ -74,11 +77,11 @@ class Line:
     def claim(self, key: SessionKey, only: str | None = None) -> Lease | Head:
         """Take the session's current run if nothing holds it, or else its first waiting one.
 
-        With `only`, take nothing but that run, as the current one. Returns the head when there is nothing to take.
+        With `only`, take nothing but that run. Returns the head when there is nothing to take.
         """
         while True:
             head, now = self.head(key), self._rows.clock.now_ms()
-            if head.is_stalled(now) and only in (None, head.run):
+            if head.is_stalled(now) and only in (None, head.open_runs[0]):
                 with suppress(Conflict):
                     if lease := self._take_first(head):
                         return lease
@@ -89,46 +92,41 @@ class Line:
 
     def ask_to_cancel(self, record: RunRecord) -> bool:
         """Flag the session's current run, if it is this one."""
-        head = self.head(record.session)
+        head = self.head(record.line)
         return head.run == record.run_id and bool(self._rows.try_write(head.amend({"cancel": 1}, run=head.run)))
 
-    def withdraw(self, record: RunRecord, run: Run, announce: bool) -> RunRecord | None:
-        """End a run that has never started, and its turn; `None` if the line has changed meanwhile."""
+    def withdraw(self, record: RunRecord, run: Run, items: list[Item], announce: bool) -> RunRecord | None:
+        """End a run that waits in line, and its turn; `None` if it does not, or the line has changed meanwhile."""
         head, expires = self.head(record.session), self._rows.expiry()
         if record.run_id not in head.queue:
             return None
-        ending = JournalWrite(0, attempt=1)
+        ending = JournalWrite(record.writes, record.attempts + 1)
         ending.events.append(RunEvent(ending.next_event_id(), RunFailed(run)))
         ended = replace(
-            record,
+            record.ended_with(self._rows, ending.pack(self._rows, record)),
             status=run.status,
-            request=None,
-            ending=ending.pack(self._rows, record),
             unannounced=announce,
             due=self._a_lease_from_now() if announce else None,
         )
-        fields = head.with_one_more_turn(expires)
-        fields["waiting"] = line_field([run_id for run_id in head.queue if run_id != record.run_id])
-        if not (head.run or head.holder or fields["waiting"]):
-            fields["expires"] = expires
-        turn = Turn(record.run_id, record.created / 1000, record.caller, record.agent, run.status, None, None)
-        leaves = head.amend(fields, waiting=head.waiting, turns=head.turns or None)
+        turn = Turn(record.run_id, record.created / 1000, record.identity.name, record.agent, run.status, None, None)
+        leaves = head.amend_line(head.with_turn_from_outside(record.run_id, expires))
+        stored = turn_write(self._rows, head.key, head.turns + 1, turn, items, expires)
         try:
-            ended = ended.save(self._rows, leaves, turn_write(self._rows, head.key, head.turns + 1, turn, [], expires))
+            ended = ended.save(self._rows, leaves, stored)
         except Conflict:
             return None
-        self._rows.discard(record.pk, record.request)
+        self._rows.discard(record.pk, record.request, record.result, record.answers)
         return ended
 
     def _take_first(self, head: Head) -> Lease | None:
         """Take the first open run. If it turns out to be gone, drop it from the line and return `None`."""
         key, (run_id, *rest) = head.key, head.open_runs
-        row = self._rows.get(run_pk(key.caller, run_id), RECORD)
+        row = self._rows.get(run_pk(key.owner, run_id), RECORD)
         record = row and RunRecord.from_row(row)
         if not record or record.ended:
             free: HeadFields = {"run": None, "holder": NOBODY, "until": None, "paused": None, "cancel": None}
             drop = key.update({**free, "waiting": line_field(rest)}, w=head.write_id)
-            self._rows.write(drop, _still(run_pk(key.caller, run_id), row))
+            self._rows.write(drop, _still(run_pk(key.owner, run_id), row))
             return None
         hold = Hold(self._rows, key, self._lease_seconds)
         claimed = replace(
@@ -140,18 +138,8 @@ class Line:
         )
         fields: HeadFields = {**hold.fields, "run": run_id, "waiting": line_field(rest), "paused": None}
         claimed = claimed.save(self._rows, key.update(fields, w=head.write_id))
-        return Lease(self._rows, self._history, hold, claimed, head)
-
-    def _new(self, record: RunRecord, request: Any) -> RunRecord:
-        expires = self._rows.expiry()
-        return replace(
-            record,
-            created=self._rows.clock.now_ms(),
-            generation=f"g{secrets.token_hex(4)}",
-            expires=expires,
-            request=self._rows.store(record.pk, request, expires),
-            due=self._a_lease_from_now(),
-        )
+        kind = DetachedLease if record.apart else Lease
+        return kind(self._rows, self._history, hold, claimed, head, record.status)
 
     def _create(self, record: RunRecord, head: Write) -> RunRecord | None:
         """`None` if it is the head that does not allow it."""

@@ -33,7 +33,7 @@ def _purge_row(rows: Rows, key: SessionKey, row: Row) -> None:
 
 
 def _purge_run(rows: Rows, key: SessionKey, turn: Row) -> None:
-    pk = run_pk(key.caller, turn["run"])
+    pk = run_pk(key.owner, turn["run"])
     row = rows.get(pk, RECORD)
     record = RunRecord.from_row(row) if row else None
     if record and not _is_run_of(record, key, turn):

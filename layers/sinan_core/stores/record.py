@@ -3,34 +3,39 @@
 from __future__ import annotations
 
 import json
+import secrets
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self, get_args
 
 from sinan_core.plain_json import dumps
+from sinan_core.stores.answers import Answer, answers_of_format_1, answers_payload, kept_afterwards
 from sinan_core.stores.head import SessionKey
-from sinan_core.stores.rows import FORMAT, Payload, Rows, decoding, digest, inline_payload
+from sinan_core.stores.rows import FORMAT, Payload, Rows, decoding, digest
 from sinan_core.stores.tables.table import Row, Write
-from sinan_core.types.runs import ENDED, RUNNING, Status
+from sinan_core.types.runs import ENDED, PAUSED, RUNNING, Status
+from sinan_core.types.users import Identity
 
 RECORD = "run"
 OPEN_LISTINGS = tuple(f"open#{shard}" for shard in range(8))
 """Runs that need looking after are listed here, spread out so that no index partition takes all the writes."""
 
 _STATE = (
-    *("caller", "run_id", "session_id", "agent", "fingerprint", "local", "created", "generation", "expires", "status"),
-    *("attempts", "crashes", "failures", "busy_ms", "writes", "approvers", "findable", "unannounced", "due"),
+    *("run_id", "session_id", "agent", "fingerprint", "local", "created", "generation", "expires", "status"),
+    *("attempts", "crashes", "failures", "attempts_at_pause", "crashes_at_pause", "busy_ms", "writes"),
+    *("approvers", "findable", "apart", "detached", "unannounced", "due"),
 )
 """The fields that are stored together as JSON, in `state`. Each is left out while it has its default."""
 _PAYLOADS = ("request", "answers", "result", "ending")
 
 
-def run_pk(caller: str, run_id: str) -> str:
-    return f"run#{digest(caller, run_id)}"
+def run_pk(owner: str, run_id: str) -> str:
+    return f"run#{digest(owner, run_id)}"
 
 
-def owner_key(caller: str) -> str:
-    return f"runs#{digest(caller)}"
+def owner_key(owner: str) -> str:
+    return f"runs#{digest(owner)}"
 
 
 def pointers_pk(run_id: str) -> str:
@@ -39,21 +44,11 @@ def pointers_pk(run_id: str) -> str:
 
 
 @dataclass(frozen=True)
-class Answer:
-    """What somebody gave a run that was waiting."""
-
-    value: Any
-    note: str | None = None
-    """Their own words. Like a request, they are kept only until the run ends."""
-    by: str | None = None
-    at: float | None = None
-
-
-@dataclass(frozen=True)
 class RunRecord:
     """One run's row. Every change replaces the row, on the condition that it is still the one that was read."""
 
-    caller: str
+    identity: Identity
+    """Whose run it is. Roles and claims are only in the request."""
     run_id: str
     session_id: str
     agent: str
@@ -70,6 +65,9 @@ class RunRecord:
     attempts: int = 0
     crashes: int = 0
     failures: int = 0
+    attempts_at_pause: int = 0
+    """With `crashes_at_pause`, the counts when it last paused. Only what came since counts towards giving up."""
+    crashes_at_pause: int = 0
     busy_ms: int = 0
     writes: int = 0
     """How many rows the journal had when the run last stopped."""
@@ -77,6 +75,10 @@ class RunRecord:
     """Who has been asked for a decision, or has made one. They may see the run's status."""
     findable: bool = False
     """Whether the run has its pointer."""
+    apart: bool = False
+    """It is making a detached call, and so is in a line of its own."""
+    detached: tuple[str, ...] = ()
+    """The runs that have taken over its detached calls."""
     unannounced: bool = False
     due: int | None = None
     """When the sweep should next look at it, in milliseconds."""
@@ -100,9 +102,10 @@ class RunRecord:
             if row["v"] == 1:
                 if state["status"] == "deleted":
                     return None
-                payloads["answers"] = _answers_of_format_1(state.pop("decisions"))
-            state["approvers"] = tuple(state.get("approvers", ()))
-            record = cls(**state, **payloads, format=row["v"], write_id=row["w"])
+                payloads["answers"] = answers_of_format_1(state.pop("decisions"))
+            state |= {name: tuple(state.get(name, ())) for name in ("approvers", "detached")}
+            identity = Identity.from_stored(state.pop("caller"), state.pop("identity", None))
+            record = cls(identity, **state, **payloads, format=row["v"], write_id=row["w"])
             if record.status not in get_args(Status):
                 raise ValueError(record.status)
             return record
@@ -110,14 +113,36 @@ class RunRecord:
     def to_row(self) -> Row:
         defaults = RunRecord.__dataclass_fields__
         state = {name: getattr(self, name) for name in _STATE if getattr(self, name) != defaults[name].default}
-        row: Row = {"state": dumps(state), **{name: getattr(self, name) for name in _PAYLOADS}}
-        row |= {"opk": owner_key(self.caller), "osk": f"{self.created:013d}{self.generation}"}
+        if identity := self.identity.to_stored():
+            state["identity"] = identity
+        row: Row = {
+            "state": dumps({"caller": self.owner, **state}),
+            **{name: getattr(self, name) for name in _PAYLOADS},
+        }
+        row |= {"opk": owner_key(self.owner), "osk": f"{self.created:013d}{self.generation}"}
         if self.due is not None:
             row["ipk"] = OPEN_LISTINGS[int(self.pk[-2:], 16) % len(OPEN_LISTINGS)]
             row["isk"] = f"{self.due:013d}{self.generation}"
         elif self.ended:
             row["expires"] = self.expires
         return row
+
+    def accepted(self, rows: Rows, request: Any, due: int) -> RunRecord:
+        """The record of a run that begins now."""
+        expires = rows.expiry()
+        return replace(
+            self,
+            created=rows.clock.now_ms(),
+            generation=f"g{secrets.token_hex(4)}",
+            expires=expires,
+            request=rows.store(self.pk, request, expires),
+            due=due,
+        )
+
+    def ended_with(self, rows: Rows, ending: Payload, blocked: Collection[str] = ()) -> RunRecord:
+        """The record without what only an open run needs. `blocked` names the answers that a guardrail has rejected."""
+        answers = {} if rows.clock.has_passed(self.expires) else kept_afterwards(self.load_answers(rows), blocked)
+        return replace(self, request=None, result=None, ending=ending, answers=answers_payload(answers))
 
     def prepare_write(self, rows: Rows) -> tuple[RunRecord, list[Write]]:
         """The record as it will be stored, and the writes that store it. A run that has waited gets its pointer."""
@@ -136,19 +161,36 @@ class RunRecord:
         record, writes = self.prepare_write(rows)
         return replace(record, write_id=rows.write(*writes, *more))
 
+    def read_again(self, rows: Rows) -> RunRecord | None:
+        row = rows.get(self.pk, RECORD)
+        return RunRecord.from_row(row) if row else None
+
     def load_answers(self, rows: Rows) -> dict[str, Answer]:
         """By the id of the wait that each is for."""
         stored = rows.load(self.pk, self.answers) if self.answers else {}
         with decoding("answer"):
             return {wait_id: Answer(**answer) for wait_id, answer in stored.items()}
 
+    @property
+    def owner(self) -> str:
+        return self.identity.owner
+
     @cached_property
     def pk(self) -> str:
-        return run_pk(self.caller, self.run_id)
+        return run_pk(self.owner, self.run_id)
 
     @cached_property
     def session(self) -> SessionKey:
-        return SessionKey(self.caller, self.session_id)
+        return SessionKey(self.owner, self.session_id)
+
+    @property
+    def line(self) -> SessionKey:
+        """The head that says when it may run. No session that a client names has a slash in its id."""
+        return SessionKey(self.owner, f"{self.session_id}/{self.run_id}") if self.apart else self.session
+
+    @property
+    def paused(self) -> bool:
+        return self.status in PAUSED
 
     @property
     def running(self) -> bool:
@@ -157,15 +199,3 @@ class RunRecord:
     @property
     def ended(self) -> bool:
         return self.status in ENDED
-
-
-def answers_payload(answers: dict[str, Answer]) -> Payload | None:
-    return inline_payload(dumps({wait_id: vars(answer) for wait_id, answer in answers.items()})) if answers else None
-
-
-def _answers_of_format_1(decisions: dict[str, dict[str, Any]]) -> Payload | None:
-    answers = {
-        wait_id: Answer({"approve": decision["approve"]}, decision["reason"], decision["by"])
-        for wait_id, decision in decisions.items()
-    }
-    return answers_payload(answers)

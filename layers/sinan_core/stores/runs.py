@@ -8,13 +8,12 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from sinan_core.stores.answers import Answer, answers_payload
 from sinan_core.stores.journal_rows import JournalWrite, read_journal
 from sinan_core.stores.record import (
     OPEN_LISTINGS,
     RECORD,
-    Answer,
     RunRecord,
-    answers_payload,
     owner_key,
     pointers_pk,
     run_pk,
@@ -36,8 +35,8 @@ class Runs:
         self._rows = rows
         self._lease_seconds = lease_seconds
 
-    def get(self, caller: str, run_id: str) -> RunRecord | None:
-        return self.at(run_pk(caller, run_id))
+    def get(self, owner: str, run_id: str) -> RunRecord | None:
+        return self.at(run_pk(owner, run_id))
 
     def at(self, pk: str) -> RunRecord | None:
         row = self._rows.get(pk, RECORD)
@@ -89,21 +88,18 @@ class Runs:
         for name in (*OPEN_LISTINGS, *_OPEN_LISTINGS_OF_FORMAT_1):
             yield from (row["pk"] for row in self._rows.table.listing(LISTING, name, now, _PAGE))
 
-    def owned_by(self, caller: str) -> Iterator[RunRecord]:
-        """A caller's runs, newest first. Those that were last written in format 1 are found through their sessions."""
-        for row in self._rows.table.listing(OWNED, owner_key(caller), LAST, _PAGE):
+    def owned_by(self, owner: str) -> Iterator[RunRecord]:
+        """An owner's runs, newest first. Those that were last written in format 1 are found through their sessions."""
+        for row in self._rows.table.listing(OWNED, owner_key(owner), LAST, _PAGE):
             if record := self.at(row["pk"]):
                 yield record
 
-    def answer(self, record: RunRecord, answers: dict[str, Answer]) -> RunRecord | None:
-        """Store the run's answers, old and new, and end its pause. `None` if the run has changed since it was read."""
-        authors = {answer.by for answer in answers.values() if answer.by and answer.by != record.caller}
-        approvers = tuple(sorted({*record.approvers, *authors}))
-        changed = replace(record, answers=answers_payload(answers), approvers=approvers)
-        unpause = []
-        if record.status == "requires_action":
+    def answer(self, record: RunRecord, answers: dict[str, Answer], *, wakes: bool) -> RunRecord | None:
+        """Store the run's answers, old and new. With `wakes`, its pause ends. `None` if it has changed meanwhile."""
+        changed, unpause = replace(record, answers=answers_payload(answers)), []
+        if wakes and record.paused:
             changed = replace(changed, status="queued", due=self._rows.clock.now_ms() + int(self._lease_seconds * 1000))
-            head = record.session.read(self._rows)
+            head = record.line.read(self._rows)
             unpause.append(head.amend({"paused": None, "until": None}, run=record.run_id, paused=1))
         try:
             changed = changed.save(self._rows, *unpause)

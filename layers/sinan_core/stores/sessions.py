@@ -65,10 +65,10 @@ class Sessions:
         return {number_of(row): turn_from_row(self._rows, head.key, row) for row in rows}
 
     def listing(
-        self, caller: str, limit: int, cursor: str | None = None, archived: bool = False
+        self, owner: str, limit: int, cursor: str | None = None, archived: bool = False
     ) -> tuple[list[Session], str | None]:
-        """A caller's sessions, most recently used first, and the cursor of the next page."""
-        listed = self._rows.table.listing(LISTING, listing_of(caller, archived=archived), cursor or LAST, limit + 1)
+        """An owner's sessions, most recently used first, and the cursor of the next page."""
+        listed = self._rows.table.listing(LISTING, listing_of(owner, archived=archived), cursor or LAST, limit + 1)
         rows = list(islice(listed, limit + 1))
         labels = [json.loads(row["label"]) for row in rows[:limit]]
         more = rows[limit - 1]["isk"] if len(rows) > limit else None
@@ -80,7 +80,7 @@ class Sessions:
             raise Refusal("too_large", f"One call can add at most {MAX_ADD_CHARS:,} characters of JSON.")
         while items:
             head, now, expires = self._editable(key, token), self._rows.clock.now_ms(), self._rows.expiry()
-            turn = Turn(None, now / 1000, key.caller, None, "completed", *said_in(items))
+            turn = Turn(None, now / 1000, key.owner, None, "completed", *said_in(items))
             row = turn_write(self._rows, key, head.turns + 1, turn, items, expires)
             fields = head.with_one_more_turn(expires) | key.listed(head.agent, now, expires)
             fields["expires"] = None if head.waiting else expires
@@ -107,7 +107,7 @@ class Sessions:
     def archive(self, key: SessionKey) -> bool:
         """Move a session to the archived list, until its next turn. False if there is none."""
         while (head := key.read(self._rows)).label:
-            if self._rows.try_write(head.amend({"ipk": listing_of(key.caller, archived=True)}, label=head.label)):
+            if self._rows.try_write(head.amend({"ipk": listing_of(key.owner, archived=True)}, label=head.label)):
                 return True
         return False
 
@@ -123,6 +123,8 @@ class Sessions:
             return False
         while head.in_use and head.floor == floor_before:
             self._check_editable(head, token)
+            if head.detached:
+                raise SessionBusy(f"Run {head.detached_runs[0]} is making a detached call. Cancel it first.")
             floor = head.turns + 1  # one more, for parts left by a turn that was never stored
             hidden: HeadFields = {"ipk": None, "isk": None, "label": None, "entry": None, "agent": None}
             self._edit(head, {**hidden, "turns": floor, "floor": floor, "epoch": secrets.token_hex(8)})

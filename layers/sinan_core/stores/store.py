@@ -10,8 +10,11 @@ from typing import Any, ParamSpec, TypeVar
 
 from sinan_core.clock import REAL_CLOCK, Clock
 from sinan_core.settings import Settings
+from sinan_core.stores.detached import Detaching
 from sinan_core.stores.history import History
+from sinan_core.stores.inbox import Inbox
 from sinan_core.stores.line import Line
+from sinan_core.stores.quotas import Quotas
 from sinan_core.stores.rows import Rows
 from sinan_core.stores.runs import Runs
 from sinan_core.stores.sessions import Sessions
@@ -42,7 +45,10 @@ class Store:
         self.line = Line(self.rows, history, lease_seconds)
         self.runs = Runs(self.rows, lease_seconds)
         self.sessions = Sessions(self.rows, history, lease_seconds)
+        self.detaching = Detaching(self.rows, history, lease_seconds)
+        self.inbox = Inbox(self.rows)
         self.spending = Spending(self.rows)
+        self.quotas = Quotas(self.rows, self.runs, lease_seconds)
 
     async def call(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         if self.rows.table.blocking:

@@ -84,7 +84,7 @@ def turn_write(
     fields = {
         "run": turn.run_id,
         "at": turn.created_at and round(turn.created_at * 1000),
-        "user": None if turn.user == key.caller else turn.user,
+        "user": None if turn.user == key.owner else turn.user,
         "agent": turn.agent,
         "status": turn.status,
         "data": rows.pack(key.pk, "\n".join(lines), expires, sk),
@@ -108,7 +108,7 @@ def turn_from_row(rows: Rows, key: SessionKey, row: Row) -> Turn:
     return Turn(
         run_id=row.get("run"),
         created_at=row["at"] / 1000 if "at" in row else None,
-        user=row.get("user", key.caller),
+        user=row.get("user", key.owner),
         agent=row.get("agent"),
         status=row.get("status", "completed"),
         message=message,

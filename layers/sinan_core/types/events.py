@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 from sinan_core.types.runs import Citation, Run, Status
+
+CallStatus = Literal["completed", "failed", "pending"]
 
 _BY_NAME: dict[str, type["EventData"]] = {}
 
@@ -97,12 +99,19 @@ class ToolCalled(EventData, name="tool_call"):
     arguments: Any
     message: str
 
+    @classmethod
+    def of(cls, call_id: str, tool: str, arguments: Any) -> Self:
+        return cls(call_id, tool, arguments, f"Calling {tool}")
+
 
 @dataclass(frozen=True)
 class ToolReturned(EventData, name="tool_output"):
     id: str
     tool: str
-    output: str
+    output: str | None
+    """Null for an end user, unless the tool is `visible`. So are a call's arguments."""
+    status: CallStatus | None = None
+    """`pending` is for a detached call. Events that were stored in format 1 have none."""
 
 
 @dataclass(frozen=True)
@@ -143,11 +152,16 @@ class RunPaused(RunStopped, name="requires_action"):
     pass
 
 
+class RunWaiting(RunStopped, name="waiting"):
+    pass
+
+
 STOP_EVENTS: Mapping[Status, type[RunStopped]] = {
     "completed": RunAnswered,
     "failed": RunFailed,
     "cancelled": RunFailed,
     "requires_action": RunPaused,
+    "waiting": RunWaiting,
 }
 
 

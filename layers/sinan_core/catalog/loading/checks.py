@@ -10,6 +10,7 @@ from itertools import chain
 from agents import AgentOutputSchema, AgentOutputSchemaBase
 
 from sinan_core.capabilities.turn_budget import EXTENSION_TOOL
+from sinan_core.catalog.built_in_tools import BUILT_IN_TOOLS
 from sinan_core.catalog.definitions import DEFAULT_PROVIDER, AgentDefinition, GuardrailCategory
 from sinan_core.catalog.loading.merging import Merger, Names
 from sinan_core.catalog.problems import Place, nearest
@@ -50,10 +51,12 @@ class Checks:
         for tool in agent.tools:
             if tool in self.agents or self.names.find(self.registries.tools, tool) is not None:
                 continue
+            if tool in BUILT_IN_TOOLS:
+                continue
             if tool in _HOSTED:
                 self.report.add(written.tool_place(tool), f"unknown tool {tool!r}; the provider's goes in hosted_tools")
             else:
-                others = chain(self.agents, self.document.tool_groups)
+                others = chain(self.agents, self.document.tool_groups, BUILT_IN_TOOLS)
                 self.names.require(self.registries.tools, tool, written.tool_place(tool), others)
         for index, target in enumerate(written.python.get("handoffs", written.spec.handoffs)):
             if target not in self.document.agents:
@@ -70,7 +73,7 @@ class Checks:
         if agent.tool_output_trim and not (agent.remote_mcp_servers or agent.sdk_agent):
             # History holds the results of other agents' tools too, so any tool of the catalog may be named.
             for index, name in enumerate(agent.tool_output_trim.trimmable_tools or ()):
-                if name not in self.agents and name not in _HOSTED:
+                if name not in self.agents and name not in (*_HOSTED, *BUILT_IN_TOOLS):
                     place = written.place("tool_output_trim", "trimmable_tools", index)
                     self.names.require(self.registries.tools, name, place)
 

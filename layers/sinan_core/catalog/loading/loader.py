@@ -9,6 +9,7 @@ from types import MappingProxyType
 
 from sinan_core.catalog.catalog import Catalog, assemble
 from sinan_core.catalog.deployment import Limits
+from sinan_core.catalog.identity import IdentityConfig
 from sinan_core.catalog.loading.checks import Checks
 from sinan_core.catalog.loading.merging import Merger, Names
 from sinan_core.catalog.loading.python_files import import_folder
@@ -69,6 +70,7 @@ def _load(folder: Path, registries: Registries) -> Catalog:
         remote_mcp_servers=MappingProxyType(document.remote_mcp_servers),
         providers=MappingProxyType(document.providers),
         limits=document.limits or Limits.model_construct(),
+        identity=document.identity or IdentityConfig.model_construct(),
         prices=MappingProxyType(document.prices),
     )
     check_runnable(catalog, {name: merger.place for name, merger in mergers.items()}, report)
@@ -98,6 +100,8 @@ def _describe_tools(source: Source, names: Names) -> None:
         tool = names.require(tools, name, source.place("tools", name))
         if tool and entries[name].approvers and not tool.needs_approval:
             source.report.add(source.place("tools", name, "approvers"), "has no effect without `needs_approval: true`")
+        if tool and tool.detached and not (tool.needs_approval or tool.resumable or tool.is_an_agent):
+            source.report.add(source.place("tools", name), "`detached` has no effect on a tool that never waits")
 
 
 def _build_tools(names: Names) -> None:

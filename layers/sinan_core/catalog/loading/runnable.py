@@ -61,8 +61,8 @@ def _problems(catalog: Catalog, agent: ResolvedAgent) -> Iterator[tuple[tuple[st
                 yield key, "Bedrock serves Claude by neither of OpenAI's APIs; use a Model such as LitellmModel", None
         if api and (obstacle := obstacle_on(api, source, tools, handoffs)):
             yield key, f"cannot be asked by the {api} API: {obstacle}", None
-        if catalog.limits.dollars_per_caller_per_day and not catalog.price_of(name, provider):
-            message = f"limits.dollars_per_caller_per_day is set, but prices has no entry for {name!r}"
+        if catalog.limits.has_dollar_cap and not catalog.price_of(name, provider):
+            message = f"limits has a cap in dollars, but prices has no entry for {name!r}"
             yield key, message, nearest(name, catalog.prices)
 
 

@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from sinan_core.capabilities import Capability, TurnBudget
 from sinan_core.catalog.definitions import DEFAULT_MODEL, DEFAULT_PROVIDER, MAX_TOOL_RESULT_CHARS
 from sinan_core.catalog.deployment import Limits, MCPServerKeys, Price, ProviderConfig, RemoteMCPConfig
+from sinan_core.catalog.identity import IdentityConfig
 from sinan_core.catalog.policies import HistoryWindow, ModelRetryConfig, ToolOutputTrimConfig, TurnBudgetConfig
 from sinan_core.catalog.registries import current_registries
 from sinan_core.catalog.yaml.model_options import FallbackConfig, HostedToolConfig, ModelSettingsConfig
@@ -124,7 +125,7 @@ class AgentKeys(Section):
     parallel_input_guardrails: bool = Field(
         default=False, description="Overlap input guardrails with the first model call."
     )
-    callers: list[Name] | None = Field(default=None, description="The only callers who may run this agent.")
+    callers: list[Name] | None = Field(default=None, description="The only callers and roles that may run this agent.")
     internal: bool = Field(default=False, description="Reachable only by a handoff or as a tool.")
     tokens_per_run: Positive | None = Field(
         default=None, description="Replaces `limits.tokens_per_run` for this agent."
@@ -192,6 +193,7 @@ class AgentsFile(Section):
     tool_groups: dict[str, list[ShortOrLong[Name, ConditionalTool]]] = Field(default_factory=dict)
     settings: FreeForm = Field(default_factory=dict, description="Values for `when` conditions.")
     providers: dict[str, ProviderConfig] = Field(default_factory=dict)
+    identity: IdentityConfig | None = None
     limits: Limits | None = None
     prices: dict[str, Price] = Field(default_factory=dict)
     mcp_servers: dict[str, MCPServerSpec] = Field(default_factory=dict)

@@ -45,14 +45,20 @@ class ToolYamlEntry(Section):
     recovery_hint: str = Field(default="", description="Shown to the model after the tool fails.")
     needs_approval: bool = Field(default=False, description="Pause the run before each call.")
     idempotent: bool = Field(default=False, description="A call that a crash cut off may be run again.")
-    approvers: list[Name] = Field(default_factory=list, description="The callers who decide on approvals.")
+    approvers: list[Name] = Field(
+        default_factory=list, description="The callers and roles that decide, or `requester`."
+    )
+    visible: bool = Field(default=False, description="End users may see its arguments and its result.")
+    resumable: bool = Field(default=False, description="It may take steps and wait. It starts again after each wait.")
+    detached: bool = Field(default=False, description="The conversation goes on while a call waits.")
     mcp: MCPToolConfig | None = None
 
     restrictions = frozenset({"needs_approval", "approvers"})
 
     def apply(self, tool: ToolDefinition) -> ToolDefinition:
-        """The tool with this entry's non-empty values. `false` can only take away `idempotent`, the safe way."""
-        changes = {key: value for key, value in self.given().items() if key != "mcp" and (value or key == "idempotent")}
+        """The tool with this entry's non-empty values. `false` can only take away what is safer left out."""
+        given = {key: value for key, value in self.given().items() if key != "mcp"}
+        changes = {key: value for key, value in given.items() if value or key in ("idempotent", "visible")}
         return dataclasses.replace(tool, **changes)
 
 

@@ -16,7 +16,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Match, Route
 from starlette.types import ASGIApp
 
-from sinan_core.doors.http import runs, sessions
+from sinan_core.doors.http import runs, sessions, waits
 from sinan_core.doors.http.bodies import Agents, Health
 from sinan_core.doors.http.chat_completions import routes as chat_completions
 from sinan_core.doors.http.exchange import EventStream, Exchange, error_response, gateway_context, route, sse
@@ -59,13 +59,13 @@ async def describe_api(exchange: Exchange) -> Any:
 async def serve_mcp(exchange: Exchange) -> Any:
     name = exchange.request.path_params["server"]
     server = exchange.service.catalog.mcp_servers.get(name)
-    if server is None or not server.admits(exchange.caller):
+    if server is None or not exchange.identity.is_among(server.callers):
         raise NotFound("mcp_server")
     from sinan_core.mcp.builder import catalog_server
     from sinan_core.mcp.http import serve
 
     service = exchange.service
-    return partial(serve, catalog_server(service.catalog, name, service.settings.mcp_write_tools), exchange.caller)
+    return partial(serve, catalog_server(service.catalog, name, service.settings.mcp_write_tools), exchange.identity)
 
 
 async def snapstart_hook(request: Request) -> Response:
@@ -87,6 +87,7 @@ async def _no_route(request: Request, error: Exception) -> Response:
 
 _ROUTES = [
     *runs.routes,
+    *waits.routes,
     *sessions.routes,
     *chat_completions.routes,
     route("GET", "/v1/agents", list_agents),

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field, model_validator
 
-from sinan_core.doors.messages import Id, NewTurn, Strict
-from sinan_core.types.runs import TimedStep
+from sinan_core.doors.messages import Id, Json, JsonObject, NewTurn, Strict
+from sinan_core.types.runs import ApprovalRequest, TimedStep
 from sinan_core.types.sessions import Agent, Session, Turn
 from sinan_core.types.shape import Shape
 
 
-class _Delivery(
+class Delivery(
     Strict,
     json_schema_extra={
         "not": {
@@ -26,24 +26,43 @@ class _Delivery(
     background: bool = Field(False, description="Answer 202 at once, and leave the run to the worker.")
 
     @model_validator(mode="after")
-    def _one_way(self) -> _Delivery:
+    def _one_way(self) -> Delivery:
         if self.stream and self.background:
             raise ValueError("choose stream or background; a background run's events are at /v1/runs/{id}/events")
         return self
 
 
-class RunBody(NewTurn, _Delivery):
+class RunBody(NewTurn, Delivery):
     pass
 
 
 class DecisionBody(Strict):
     id: Id
     approve: bool
-    reason: str | None = Field(None, max_length=2000, description="Given to the model with a rejection.")
+    reason: str | None = Field(
+        None, max_length=2000, description="The run's owner can read it, and the model gets that of a rejection."
+    )
+    arguments: JsonObject | None = Field(
+        None, description="All of the arguments, to approve the call with these instead."
+    )
 
 
-class ApprovalsBody(_Delivery):
+class ApprovalsBody(Delivery):
     decisions: list[DecisionBody] = Field(min_length=1, max_length=100)
+
+
+class AnswerBody(Strict):
+    id: Id
+    value: Json
+
+
+class AnswersBody(Delivery):
+    answers: list[AnswerBody] = Field(min_length=1, max_length=100)
+
+
+class InboxQuery(BaseModel, defer_build=True):
+    limit: int = Field(50, ge=1, le=100)
+    cursor: str | None = Field(None, pattern=r"^[0-9a-f]{45}$")
 
 
 class SessionsQuery(BaseModel, defer_build=True):
@@ -68,6 +87,13 @@ class Steps(Shape):
 
 
 @dataclass(frozen=True)
+class Approvals(Shape):
+    approvals: list[ApprovalRequest]
+    next: str | None = None
+    """A page can be short, or empty, and still have a next."""
+
+
+@dataclass(frozen=True)
 class Sessions(Shape):
     sessions: list[Session]
     next: str | None = None
@@ -81,6 +107,8 @@ class SessionItems(Shape):
     run_id: str | None = None
     """The run that has the session now."""
     next: str | None = None
+    detached: list[str] = field(default_factory=list)
+    """The runs that are making its detached calls."""
 
 
 @dataclass(frozen=True)

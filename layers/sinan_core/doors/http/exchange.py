@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import json
 import logging
-import re
 import secrets
 import time
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable
@@ -19,16 +18,22 @@ from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from sinan_core.catalog import AgentDefinition
+from sinan_core.doors.http.sign_in import identify
 from sinan_core.doors.messages import M, parse
 from sinan_core.errors import Refusal, StorageUnavailable
 from sinan_core.hosting.service import Service
 from sinan_core.plain_json import dumps
 from sinan_core.runtime.deadline import Deadline
+from sinan_core.runtime.runs.quotas import count_request
+from sinan_core.runtime.runs.reading import find
 from sinan_core.runtime.runs.runtime import Runtime
+from sinan_core.runtime.runs.viewer import Viewer
 from sinan_core.sdk.failures import log_fields
+from sinan_core.stores.record import RunRecord
 from sinan_core.stores.rows import digest
 from sinan_core.types.events import RunEvent
 from sinan_core.types.shape import Shape
+from sinan_core.types.users import Identity
 
 MAX_BODY_BYTES = 2 * 1024 * 1024
 MAX_KEY_CHARS = 255
@@ -39,19 +44,24 @@ _STATUS = {
     "invalid_json": 400,
     "unauthorized": 401,
     "forbidden": 403,
+    "tenant_required": 403,
     "method_not_allowed": 405,
     "session_busy": 409,
     "idempotency_conflict": 409,
     "already_decided": 409,
     "not_awaiting_approval": 409,
+    "already_answered": 409,
+    "not_awaiting_answer": 409,
+    "run_ended": 409,
     "run_deleted": 409,
     "too_large": 413,
     "invalid_request": 422,
     "session_full": 429,
+    "rate_limited": 429,
+    "too_many_runs": 429,
     "internal_error": 500,
     "storage_unavailable": 503,
 }
-_ASSUMED_ROLE = re.compile(r"arn:([^:]+):sts::(\d+):assumed-role/([^/]+)/.*")
 
 log = logging.getLogger("sinan")
 
@@ -69,23 +79,13 @@ def gateway_context(request: Request) -> dict[str, Any]:
     return _header_object(request, "x-amzn-request-context")
 
 
-def caller_in(context: dict[str, Any]) -> str | None:
-    identity = context.get("identity") or {}
-    if caller := (context.get("authorizer") or {}).get("caller"):
-        return str(caller)
-    if cognito := identity.get("cognitoIdentityId"):  # the users of an identity pool share one role
-        return f"cognito:{cognito}"
-    # An assumed role's ARN ends in a session name, which its holder picks.
-    return _ASSUMED_ROLE.sub(r"arn:\1:iam::\2:role/\3", identity.get("userArn") or "") or None
-
-
 @dataclass(frozen=True)
 class Exchange:
     """A request from a verified caller."""
 
     request: Request
     service: Service
-    caller: str
+    identity: Identity
     deadline: Deadline
 
     @property
@@ -93,9 +93,13 @@ class Exchange:
         return self.service.runtime
 
     @property
+    def viewer(self) -> Viewer:
+        return Viewer(self.runtime, self.identity)
+
+    @property
     def agents(self) -> list[AgentDefinition]:
         """Those that the caller may address."""
-        return [agent for agent in self.service.catalog.agents.values() if agent.can_be_addressed_by(self.caller)]
+        return [agent for agent in self.service.catalog.agents.values() if agent.can_be_addressed_by(self.identity)]
 
     @property
     def root(self) -> str:
@@ -111,19 +115,23 @@ class Exchange:
             return None
         if not 0 < len(key) <= MAX_KEY_CHARS:
             raise Refusal("invalid_request", f"Idempotency-Key: it must have 1 to {MAX_KEY_CHARS} characters")
-        return f"run_{digest('key', self.caller, key)}"
+        return f"run_{digest('key', self.identity.owner, key)}"
 
     def query(self, model: type[M]) -> M:
         return parse(model, json.dumps(dict(self.request.query_params)))
 
-    async def body(self, model: type[M]) -> M:
+    async def own_run(self) -> RunRecord:
+        """The one that the path names."""
+        return await find(self.runtime.store, self.identity.owner, self.request.path_params["run_id"])
+
+    async def body(self, model: type[M], *, may_be_empty: bool = False) -> M:
         data = bytearray()
         async for chunk in self.request.stream():
             data += chunk
             if len(data) > MAX_BODY_BYTES:
                 raise Refusal("too_large", f"The body is larger than {MAX_BODY_BYTES:,} bytes.")
         try:
-            return parse(model, data.decode("utf-8-sig"))
+            return parse(model, "{}" if may_be_empty and not data else data.decode("utf-8-sig"))
         except UnicodeDecodeError:
             raise Refusal("invalid_json", "The body is not UTF-8.") from None
 
@@ -133,13 +141,13 @@ def route(method: str, path: str, handler: Callable[[Exchange], Awaitable[Any]])
 
     @wraps(handler)
     async def endpoint(request: Request) -> Any:
-        if not (caller := caller_in(gateway_context(request))):
-            return error_response(request, Refusal("unauthorized", "The request has no verified identity."))
         killed_at = _header_object(request, "x-amzn-lambda-context").get("deadline")
         service = request.app.state.service
         deadline = Deadline.at(killed_at / 1000, service.clock) if killed_at else Deadline()
         try:
-            answer = await handler(Exchange(request, service, caller, deadline))
+            identity = identify(gateway_context(request), request.headers, service.catalog.identity)
+            await count_request(service.runtime, identity)
+            answer = await handler(Exchange(request, service, identity, deadline))
         except Exception as error:
             return error_response(request, error)
         return answer if callable(answer) else JSONResponse(answer.to_dict() if isinstance(answer, Shape) else answer)
@@ -157,7 +165,7 @@ def error_response(request: Request, error: Exception) -> Response:
             error = Refusal("internal_error", "The request failed. The logs hold the cause under its request id.")
     status = 404 if error.code.endswith("not_found") else _STATUS.get(error.code, 400)
     body = {"error": {"code": error.code, "message": str(error), "request_id": request_id}}
-    return JSONResponse(body, status, {"Retry-After": "1"} if status in (429, 503) else None)
+    return JSONResponse(body, status, {"Retry-After": str(error.retry_after)} if status in (429, 503) else None)
 
 
 def sse(data: object, name: str | None = None, event_id: object = None) -> str:
@@ -168,9 +176,10 @@ def sse(data: object, name: str | None = None, event_id: object = None) -> str:
     return (f"id: {event_id}\n" if event_id else "") + (f"event: {name}\n" if name else "") + f"data: {text}\n\n"
 
 
-async def framed(batches: AsyncIterable[list[RunEvent]]) -> AsyncIterator[str]:
+async def framed(batches: AsyncIterable[list[RunEvent]], viewer: Viewer) -> AsyncIterator[str]:
+    """The events of the viewer's own run."""
     async for batch in batches:
-        yield "".join([sse(data.to_dict(), data.name, at) for at, data in batch])
+        yield "".join([sse(viewer.own_event(data).to_dict(), data.name, at) for at, data in batch])
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,15 @@ from pydantic import BaseModel, TypeAdapter
 from starlette.routing import Route
 
 from sinan_core.doors.http.bodies import Error
+from sinan_core.doors.http.sign_in import USER_HEADER
+from sinan_core.doors.messages import NamedUser
+
+_USER = {
+    "name": USER_HEADER,
+    "in": "header",
+    "description": "For delegates only: the end user to act for.",
+    "content": {"application/json": {"schema": {"$ref": "#/components/schemas/NamedUser"}}},
+}
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -33,7 +42,7 @@ class operation:
 
 def openapi(routes: Iterable[Any], root: str) -> dict[str, Any]:
     declared = [(route, route.endpoint.operation) for route in routes if hasattr(route.endpoint, "operation")]
-    modes: dict[type, Any] = {Error: "validation"}
+    modes: dict[type, Any] = {Error: "validation", NamedUser: "validation"}
     for _, op in declared:
         modes |= {model: mode for model, mode in ((op.body, "validation"), (op.answer, "serialization")) if model}
     adapters = [(model, mode, TypeAdapter[Any](model)) for model, mode in modes.items()]
@@ -66,6 +75,7 @@ def _describe(route: Route, op: operation) -> dict[str, Any]:
                 for name, schema in queries.items()
             ),
             *({"name": name, "in": "header", "schema": text | schema} for name, schema in op.headers.items()),
+            *([_USER] if route.path.startswith("/v1/") else []),
         ],
         **({"requestBody": {"required": True, "content": _json(op.body)}} if op.body else {}),
         "responses": {

@@ -25,7 +25,9 @@ from sinan_core.stores.head import SessionKey
 async def list_sessions(exchange: Exchange) -> Any:
     """The caller's sessions, most recently used first."""
     store, query = exchange.runtime.store, exchange.query(SessionsQuery)
-    found, more = await store.call(store.sessions.listing, exchange.caller, query.limit, query.cursor, query.archived)
+    found, more = await store.call(
+        store.sessions.listing, exchange.identity.owner, query.limit, query.cursor, query.archived
+    )
     return Sessions(found, more)
 
 
@@ -34,7 +36,8 @@ async def get_session(exchange: Exchange) -> Any:
     """A session's items, oldest first, in pages of whole turns."""
     store, key = exchange.runtime.store, _key(exchange)
     head, items, more = await store.call(store.sessions.page, key, exchange.query(SessionQuery).cursor)
-    return SessionItems(key.session_id, head.agent, items, head.run, None if more is None else str(more))
+    items, cursor = exchange.viewer.own_items(items), None if more is None else str(more)
+    return SessionItems(key.session_id, head.agent, items, head.run, cursor, head.detached_runs)
 
 
 @operation(query=TurnsQuery, answer=Turns)
@@ -65,7 +68,7 @@ async def archive_session(exchange: Exchange) -> Any:
 
 
 def _key(exchange: Exchange) -> SessionKey:
-    return SessionKey(exchange.caller, exchange.request.path_params["session_id"])
+    return SessionKey(exchange.identity.owner, exchange.request.path_params["session_id"])
 
 
 routes = [

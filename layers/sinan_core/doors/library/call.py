@@ -6,7 +6,7 @@ import asyncio
 import inspect
 import secrets
 import weakref
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -17,21 +17,24 @@ from agents import Agent, Session
 from sinan_core.capabilities.base import event_listener
 from sinan_core.catalog import Catalog, registered_catalog
 from sinan_core.catalog.resolver import Resolver
+from sinan_core.doors.library.replies import Replies
 from sinan_core.doors.library.sessions import AgentSession, StoredSession
 from sinan_core.errors import Refusal, SessionBusy
 from sinan_core.hosting.tracing import export_traces
 from sinan_core.runtime.providers import Providers
 from sinan_core.runtime.request import Attempt, LiveObjects, RunRequest
-from sinan_core.runtime.runs import approvals, control
+from sinan_core.runtime.runs import control
 from sinan_core.runtime.runs.finalize import Outcome
-from sinan_core.runtime.runs.handles import LiveRun, RunHandle
+from sinan_core.runtime.runs.handles import POLL_SECONDS, LiveRun, RunHandle
 from sinan_core.runtime.runs.reading import find
 from sinan_core.runtime.runs.run_view import run_view, with_failure
 from sinan_core.runtime.runs.runtime import Runtime
 from sinan_core.settings import Settings
+from sinan_core.stores.record import RunRecord
 from sinan_core.text import clean_text
 from sinan_core.types.events import STOP_EVENTS, EventData, Handover, RunStarted, RunStopped
-from sinan_core.types.runs import Decision, Run
+from sinan_core.types.runs import Run
+from sinan_core.types.users import Identity, User
 
 OnEvent = Callable[[dict[str, Any]], Any]
 
@@ -84,13 +87,18 @@ class Call:
         self._stored = _stored(self.session)
         self._runtime = Runtime(self._stored.store, *library_parts(self.catalog))
 
-    async def turn(self, agent_name: str | None, message: str, **options: Any) -> AsyncGenerator[EventData, None]:
+    async def turn(
+        self, agent_name: str | None, message: str, user: User | None = None, **options: Any
+    ) -> AsyncGenerator[EventData, None]:
         if not (name := self.agent.name if self.agent else agent_name):
             raise ValueError("Name an agent with agent_name, or pass one as agent.")
         if not isinstance(message, str):
             raise TypeError(f"A message is text, not {type(message).__name__}.")
+        if not isinstance(user, User | None):
+            raise TypeError(f"A user is a sinan_core.User, not {type(user).__name__}.")
         key = self._stored.key
-        request = RunRequest(name, clean_text(message), key.caller, key.session_id, **options)
+        identity = Identity(key.owner, user, key.owner) if user else Identity.of(key.owner)
+        request = RunRequest(name, clean_text(message), identity, key.session_id, **options)
         try:
             if not self.agent:
                 self._check_addressable(name)
@@ -103,25 +111,33 @@ class Call:
                 async for event in events:
                     yield event
 
-    async def resume(self, run_id: str, decisions: Sequence[Mapping[str, Any]]) -> AsyncGenerator[EventData, None]:
-        for each in decisions:
-            if (
-                "id" not in each
-                or not isinstance(each.get("approve"), bool)
-                or not isinstance(each.get("reason") or "", str)
-            ):
-                raise ValueError("Each decision needs an 'id', and 'approve' as True or False. A 'reason' is text.")
-        record = await find(self._runtime.store, self._stored.key.caller, run_id)
+    async def resume(self, run_id: str, replies: Replies) -> AsyncGenerator[EventData, None]:
+        record = await find(self._runtime.store, self._stored.key.owner, run_id)
         if not record.local:
             raise Refusal("forbidden", "This run belongs to a deployment. Decide on it through the HTTP API.")
-        record = await approvals.decide(self._runtime, record, [Decision.parse(each) for each in decisions], by=None)
-        async with aclosing(self._events(await self._runtime.carry_on(record, self._attempt()))) as events:
-            async for event in events:
-                yield event
+        record = await replies.give_to(self._runtime, record)
+        while True:
+            await self._wait_for_its_turn(record)
+            async with aclosing(self._events(await self._runtime.carry_on(record, self._attempt()))) as events:
+                async for event in events:
+                    yield event
+            if self.outcome.run.status != "queued":  # otherwise its detached call has ended, and its turn follows
+                return
+            record = self.outcome.record
 
     async def cancel(self, run_id: str) -> Run:
-        record = await find(self._runtime.store, self._stored.key.caller, run_id)
+        record = await find(self._runtime.store, self._stored.key.owner, run_id)
         return await control.cancel(self._runtime, record, self._attempt())
+
+    async def _wait_for_its_turn(self, record: RunRecord) -> None:
+        """The turn that reports a detached call's outcome waits for one that is running. No worker would take it up."""
+        store = self._runtime.store
+        while record.run_id in (head := await store.call(store.line.head, record.session)).queue:
+            if head.is_free(store.clock.now_ms()) and head.open_runs[0] == record.run_id:
+                return
+            if head.is_free(store.clock.now_ms()) or not head.holder:
+                raise SessionBusy(f"The call has ended. Resume this run again after run {head.open_runs[0]} has.")
+            await store.clock.sleep(POLL_SECONDS)
 
     def _check_addressable(self, name: str) -> None:
         entry, *_ = self._runtime.resolver.agent(name).reachable()  # so that a name which is missing fails at once
@@ -148,8 +164,9 @@ class Call:
             run.cancel()
             raise
         finally:  # also when the reader leaves early: the turn is finished and stored
-            outcome = await run.outcome()
-        yield self._ending(outcome)
+            self.outcome = await run.outcome()
+        if self.outcome.run.status != "queued":
+            yield self._ending(self.outcome)
 
     def _ending(self, outcome: Outcome) -> RunStopped:
         """The program that owns a run may see its output as an object, and an error in full."""

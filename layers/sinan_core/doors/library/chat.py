@@ -11,8 +11,10 @@ from agents import Agent, Session
 from sinan_core.catalog import Catalog
 from sinan_core.doors.library.call import Call, as_dict, relay
 from sinan_core.doors.library.hooks import FINALIZING, THINKING, tool_progress
+from sinan_core.doors.library.replies import Replies
 from sinan_core.runtime.request import LiveObjects
 from sinan_core.types.events import AgentUpdated, Reasoning, RunAnswered, RunStopped, ToolCalled, ToolReturned
+from sinan_core.types.users import User
 
 
 async def chat(
@@ -24,11 +26,12 @@ async def chat(
     agent: Agent[Any] | None = None,
     prompt_cache_key: str | None = None,
     *,
+    user: User | None = None,
     catalog: Catalog | None = None,
 ) -> dict[str, Any]:
     """Run one turn and return the run."""
     call = Call(session, catalog, LiveObjects(context), agent=agent)
-    run = await relay(call.turn(agent_name, message, model=model_override, prompt_cache_key=prompt_cache_key))
+    run = await relay(call.turn(agent_name, message, user, model=model_override, prompt_cache_key=prompt_cache_key))
     return run.to_dict()
 
 
@@ -41,11 +44,14 @@ async def chat_streamed(
     agent: Agent[Any] | None = None,
     prompt_cache_key: str | None = None,
     *,
+    user: User | None = None,
     catalog: Catalog | None = None,
 ) -> AsyncGenerator[dict[str, Any], None]:
     """Run one turn and yield every event, token by token."""
     call = Call(session, catalog, LiveObjects(context), agent=agent, stream=True)
-    async with aclosing(call.turn(agent_name, message, model=model_override, prompt_cache_key=prompt_cache_key)) as run:
+    async with aclosing(
+        call.turn(agent_name, message, user, model=model_override, prompt_cache_key=prompt_cache_key)
+    ) as run:
         async for event in run:
             yield as_dict(event)
 
@@ -60,11 +66,14 @@ async def chat_with_hooks(
     agent: Agent[Any] | None = None,
     prompt_cache_key: str | None = None,
     *,
+    user: User | None = None,
     catalog: Catalog | None = None,
 ) -> AsyncGenerator[dict[str, Any], None]:
     """Run one turn and yield what the agent is doing, then the run."""
     call, reasoning = Call(session, catalog, LiveObjects(context), agent=agent), []
-    async with aclosing(call.turn(agent_name, message, model=model_override, prompt_cache_key=prompt_cache_key)) as run:
+    async with aclosing(
+        call.turn(agent_name, message, user, model=model_override, prompt_cache_key=prompt_cache_key)
+    ) as run:
         async for event in run:
             if isinstance(event, AgentUpdated):
                 yield {"event": "thinking", "data": dict(THINKING)}
@@ -88,13 +97,17 @@ async def resume(
     context: Any = None,
     agent: Agent[Any] | None = None,
     *,
+    answers: Sequence[Mapping[str, Any]] = (),
+    signals: Mapping[str, Any] | None = None,
     catalog: Catalog | None = None,
 ) -> dict[str, Any]:
-    """Decide on a paused run's approvals, each `{id, approve, reason?}`, and carry it on.
+    """Give a paused run what it waits for, and carry it on. A sleep that is over needs nothing.
 
+    A decision is `{id, approve, reason?, arguments?}`, an answer `{id, value}`, and `signals` has values by name.
     The context was not stored, so pass it again; also the agent, if the run was given one.
     """
-    run = await relay(Call(session, catalog, LiveObjects(context), agent=agent).resume(run_id, decisions))
+    call = Call(session, catalog, LiveObjects(context), agent=agent)
+    run = await relay(call.resume(run_id, Replies(decisions, answers, signals)))
     return run.to_dict()
 
 

@@ -100,5 +100,5 @@ async def _run(call: Call, sub_agent: SubAgent, message: str, context: ToolConte
     run = await relay(call.turn(sub_agent.agent().name, message))
     context.usage.add(sdk_usage(Tokens.from_usage(run.usage)))
     if not run.success:
-        raise call.outcome.error or ToolError("A sub-agent can wait for approval only in a run that Sinan starts.")
+        raise call.outcome.error or ToolError("A sub-agent can wait only in a run that Sinan starts.")
     return as_text(run.response)

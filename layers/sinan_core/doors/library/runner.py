@@ -19,12 +19,15 @@ from sinan_core.catalog import (
 )
 from sinan_core.doors.library.call import Call, OnEvent, library_parts, relay
 from sinan_core.doors.library.factory import create_agent_from_registry
+from sinan_core.doors.library.replies import Replies
 from sinan_core.doors.library.sessions import AgentSession
-from sinan_core.errors import ApprovalRequired, RunError, RunErrorKind
+from sinan_core.errors import ApprovalRequired, RunError, RunErrorKind, RunWaits
 from sinan_core.runtime.loop.model_choice import declared_settings
 from sinan_core.runtime.request import LiveObjects, PromptBuilder
 from sinan_core.types.events import EventData
+from sinan_core.types.runs import PAUSED
 from sinan_core.types.usage import Usage
+from sinan_core.types.users import User
 
 
 class BaseAgentRunner:
@@ -62,6 +65,8 @@ class BaseAgentRunner:
         model_override: str | None = None,
         model_settings_override: ModelSettings | None = None,
         prompt_cache_key: str | None = None,
+        *,
+        user: User | None = None,
     ) -> Any:
         """The agent's final output. `turn_budget` and `error_recovery` hold the run's state afterwards."""
         if type(self).create_agent is not BaseAgentRunner.create_agent:
@@ -74,6 +79,7 @@ class BaseAgentRunner:
         events = call.turn(
             agent_name,
             input_text,
+            user,
             model=model_override,
             max_turns=max_turns,
             prompt_cache_key=prompt_cache_key,
@@ -89,11 +95,14 @@ class BaseAgentRunner:
         session: Session,
         streaming: bool = False,
         on_event: OnEvent | None = None,
+        *,
+        answers: Sequence[Mapping[str, Any]] = (),
+        signals: Mapping[str, Any] | None = None,
         **live_options: Any,
     ) -> Any:
-        """Carry on after `ApprovalRequired`. Objects are not stored, so pass again those that `execute` was given."""
+        """Carry on after `RunWaits`. Objects are not stored, so pass again those that `execute` was given."""
         call = Call(session, self.catalog, self._live(context, **live_options), streaming)
-        return await self._output(call, call.resume(run_id, decisions), on_event)
+        return await self._output(call, call.resume(run_id, Replies(decisions, answers, signals)), on_event)
 
     async def run_agent(
         self, agent_name: str, session: Session | None, context: Any, input_message: str = ""
@@ -121,8 +130,8 @@ class BaseAgentRunner:
         self.last_usage, self.last_reasoning = run.usage, run.reasoning
         if call.outcome.error:
             raise call.outcome.error
-        if run.status == "requires_action":
-            raise ApprovalRequired(run.to_dict())
+        if run.status in PAUSED:
+            raise (ApprovalRequired if run.approvals else RunWaits)(run.to_dict())
         if run.error_kind:  # it had ended before this call
             raise RunError(RunErrorKind(run.error_kind), run.error or "")
         return call.outcome.output

@@ -7,16 +7,20 @@ import json
 import logging
 from collections import defaultdict
 
-from sinan_core.doors.sqs.message import Message
+from sinan_core.doors.remote import send_signal
+from sinan_core.doors.sqs.message import Message, Signal
 from sinan_core.doors.sqs.receipts import Receipts
 from sinan_core.errors import Refusal
 from sinan_core.hosting.service import Service
 from sinan_core.runtime.deadline import Deadline
+from sinan_core.runtime.runs.reading import find
 from sinan_core.sdk.failures import log_fields
 from sinan_core.stores.head import SessionKey
 
 _LET_GO_AFTER_RECEIVES = 50
 """Well short of the redrive policy's count. From here on the sweep looks after a job that is in the table."""
+_TRIES_FOR_AN_EARLY_SIGNAL = 10
+"""A signal may overtake the job that starts its run."""
 _MAX_VISIBILITY_SECONDS = 40_000
 _MAX_MESSAGE_BYTES = 1_048_576
 
@@ -39,7 +43,7 @@ class Batch:
         poisoned = []
         for message in self._messages:
             try:
-                sessions[message.read()].append(message)
+                sessions[message.read(self._service.catalog.identity)].append(message)
             except Refusal as refusal:
                 poisoned.append(self._dead_letter(message, refusal))
         await asyncio.gather(*poisoned, *(self._in_order(key, messages) for key, messages in sessions.items()))
@@ -52,15 +56,19 @@ class Batch:
             if retry_in is None and self._deadline.near:
                 retry_in = 0
             try:
-                if retry_in is None and message.job:
+                if message.signal:
+                    await self._signal(session.owner, message.signal)
+                elif retry_in is None and message.job:
                     retry_in = await runtime.work(message.job, self._deadline)
                 elif retry_in is None:
                     retry_in = await runtime.drain(session, self._deadline)
                 elif message.job:
                     await runtime.enqueue(message.job)
             except Exception as error:
-                full = isinstance(error, Refusal) and error.code == "session_full"
-                if isinstance(error, Refusal) and not full:
+                code = error.code if isinstance(error, Refusal) else None
+                full = code == "session_full"
+                is_early = code == "run_not_found" and message.receives < _TRIES_FOR_AN_EARLY_SIGNAL
+                if isinstance(error, Refusal) and not (full or is_early or code == "too_many_runs"):
                     await self._dead_letter(message, error)
                     continue
                 log.error("A job could not be taken up", extra=log_fields(error))
@@ -70,7 +78,16 @@ class Batch:
                     self._receipts.finish(later, delay)
                 return
             message.may_repeat = message.receives < _LET_GO_AFTER_RECEIVES
-            self._receipts.finish(message, retry_in if message.may_repeat else None)
+            self._receipts.finish(message, retry_in if message.may_repeat and not message.signal else None)
+
+    async def _signal(self, owner: str, signal: Signal) -> None:
+        runtime = self._service.runtime
+        try:
+            await send_signal(runtime, await find(runtime.store, owner, signal.run_id), signal.signal, signal.value)
+        except Refusal as refusal:
+            if refusal.code != "already_answered":
+                raise
+            log.warning("A second signal of the same name was dropped", extra={"run_id": signal.run_id})
 
     async def _dead_letter(self, message: Message, refusal: Refusal) -> None:
         record, reason = message.record, json.dumps(f"{refusal.code}: {refusal}")[1:-1]

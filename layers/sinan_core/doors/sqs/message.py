@@ -3,21 +3,42 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
-from pydantic import Field
+from pydantic import BaseModel, Field
 
-from sinan_core.doors.messages import Id, NewTurn, Strict, parse
+from sinan_core.catalog.identity import IdentityConfig
+from sinan_core.doors.messages import Id, NamedUser, NewTurn, SignalValue, Strict, parse
 from sinan_core.runtime.request import RunRequest
 from sinan_core.stores.head import SessionKey
+from sinan_core.types.users import Identity
 
 DEFAULT_CALLER = "queue"
 
 
-class Job(NewTurn):
+class _Sender(Strict):
+    """Whoever may write to the queue may be any caller."""
+
+    caller: str = Field(DEFAULT_CALLER, min_length=1, max_length=2048)
+    user: NamedUser | None = None
+
+    def identity(self, config: IdentityConfig) -> Identity:
+        return config.identify(self.caller, named=self.user.as_user() if self.user else None)
+
+
+class Job(NewTurn, _Sender):
     agent: str
     run_id: Id | None = None
-    caller: str = Field(DEFAULT_CALLER, min_length=1, max_length=2048)
+
+
+class Signal(SignalValue, _Sender):
+    signal: Id
+    run_id: Id
+
+
+class _AnyMessage(BaseModel, defer_build=True):
+    signal: Any = None
 
 
 class Wake(Strict):
@@ -25,12 +46,14 @@ class Wake(Strict):
 
     wake: str
     caller: str
+    """The session's owner."""
 
 
 @dataclass(eq=False)
 class Message:
     record: SQSRecord
     job: RunRequest | None = None
+    signal: Signal | None = None
     finished: bool = False
     """Whether this invocation has done all that it will about it."""
     retry_at: float | None = None
@@ -38,16 +61,19 @@ class Message:
     may_repeat: bool = True
     """False once it is on the dead-letter queue, or so often received that SQS would soon put it there."""
 
-    def read(self) -> SessionKey:
+    def read(self, config: IdentityConfig) -> SessionKey:
         """Parse the body, and return the session that it is about. Raises a `Refusal` if it can never work."""
         body = self.record.body.removeprefix("\ufeff")
         if body.startswith('{"wake":'):
             wake = parse(Wake, body)
             return SessionKey(wake.caller, wake.wake)
+        if '"signal"' in body and parse(_AnyMessage, body).signal is not None:
+            self.signal = parse(Signal, body)
+            return SessionKey(self.signal.identity(config).owner, f"/{self.signal.run_id}")  # it waits behind no job
         job = parse(Job, body)
-        run_id = job.run_id or self.record.message_id
-        self.job = RunRequest(job.agent, job.message, job.caller, job.session_id, run_id, job.context)
-        return SessionKey(job.caller, self.job.session_for(run_id))
+        identity, run_id = job.identity(config), job.run_id or self.record.message_id
+        self.job = RunRequest(job.agent, job.message, identity, job.session_id, run_id, job.context)
+        return SessionKey(identity.owner, self.job.session_for(run_id))
 
     @property
     def receives(self) -> int:

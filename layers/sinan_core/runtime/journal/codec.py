@@ -25,6 +25,10 @@ _KINDS: dict[str, type[Entry]] = {
     "begun": kinds.Begun,
     "result": kinds.Result,
     "approval": kinds.ApprovalWait,
+    "question": kinds.QuestionWait,
+    "signal": kinds.SignalWait,
+    "sleep": kinds.Sleep,
+    "settled": kinds.Settled,
 }
 _NAMES = {kind: name for name, kind in _KINDS.items()}
 _DEFAULTS = {

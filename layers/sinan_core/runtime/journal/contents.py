@@ -7,7 +7,7 @@ from itertools import count
 from typing import Any
 
 from sinan_core.items import Item, calls_in, thoughts_in
-from sinan_core.runtime.journal.entries import Begun, Billed, Entry, Response
+from sinan_core.runtime.journal.entries import Begun, Billed, Entry, Response, Result
 from sinan_core.runtime.journal.places import ROOT, CallPlace, ConversationPlace, E, Key, ResponsePlace
 from sinan_core.types.usage import Tokens
 
@@ -27,6 +27,9 @@ class Contents:
 
     def all(self, kind: type[E]) -> list[E]:
         return [entry for entry in self._entries.values() if isinstance(entry, kind)]
+
+    def items(self, kind: type[E]) -> list[tuple[Key[Any], E]]:
+        return [(key, entry) for key, entry in self._entries.items() if isinstance(entry, kind)]
 
     def responses(self, conversation: ConversationPlace = ROOT) -> Iterator[tuple[ResponsePlace, Response]]:
         """One conversation's responses in order, without those of its sub-agents."""
@@ -50,6 +53,11 @@ class Contents:
         for call in self.calls(conversation, sub_agents=sub_agents):
             if (begun := self.get(call.begun)) and not begun.handoff:
                 yield call, begun
+
+    def steps(self, call: CallPlace) -> list[tuple[Begun, Result | None]]:
+        """The steps that a call of a resumable tool has begun."""
+        inside = ((key, begun) for key, begun in self.items(Begun) if key.place.startswith(f"{call}#"))
+        return [(begun, self.get(Key(Result, key.place))) for key, begun in inside]
 
     def thoughts(self) -> list[str]:
         return [thought for _, response in self.responses() for thought in thoughts_in(response.output)]

@@ -84,6 +84,8 @@ class Response(Entry):
     rescue: bool = False
     """It is the last answer of a conversation that ran out of turns or context."""
     provider: str | None = None
+    detached: bool = False
+    """No model gave it. It makes the detached call that this run has taken over."""
 
 
 @dataclass(frozen=True)
@@ -99,6 +101,10 @@ class Begun(Entry):
     repeatable: bool = False
     handoff: bool = False
     """It is a handoff's callback, and not a tool."""
+    resumable: bool = False
+    """Its effects are in steps, which have entries of their own."""
+    step: str | None = None
+    """It is the step of this name, inside the call."""
 
 
 @dataclass(frozen=True)
@@ -116,6 +122,10 @@ class Result(Entry):
     """The whole result item, for a hosted tool's approval and the SDK's own kinds of tool."""
     shown: bool | None = None
     """Whether the caller may see it. `None` until the output guardrails have judged it."""
+    edited: dict[str, Any] | None = None
+    """The arguments that an approver put in place of the model's."""
+    detached: str | None = None
+    """The run that has taken the call over."""
 
 
 @dataclass(frozen=True)
@@ -129,7 +139,7 @@ class Wait(Entry):
 
 @dataclass(frozen=True)
 class ApprovalWait(Wait):
-    """A tool call waits for a decision. The answer's value is `{"approve": bool}`, and its note the reason."""
+    """A tool call waits for a decision."""
 
     tool: str
     arguments: Any
@@ -137,7 +147,40 @@ class ApprovalWait(Wait):
     """A digest of the tool's parameters."""
     agent: str | None = None
     approvers: list[str] = field(default_factory=list)
-    """As the catalog had them then. They apply only if it no longer has the tool."""
+    """As the catalog had them then. They apply only if a function chose them, or it no longer has the tool."""
     validated: bool = True
     """Format 1 showed approvers the arguments as the model wrote them."""
     server: str | None = None
+    parameters: dict[str, Any] | None = None
+    """The tool's JSON Schema, for an edit. A call that the provider makes has none, and cannot be edited."""
+
+
+@dataclass(frozen=True)
+class QuestionWait(Wait):
+    """A tool waits for an answer from the run's owner."""
+
+    prompt: str
+    schema: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class SignalWait(Wait):
+    """A tool waits for a signal."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Sleep(Wait):
+    """A wait that nothing answers, and so has an empty id."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Settled(Entry):
+    """How a wait ended, where its answer alone would not tell a replay."""
+
+    lapsed: bool = False
+    blocked: bool = False
+    """A guardrail rejected the answer, or the question itself."""

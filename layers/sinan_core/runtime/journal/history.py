@@ -4,11 +4,20 @@ from __future__ import annotations
 
 import json
 
-from sinan_core.items import HOSTED_APPROVAL, WITHHELD, Item, text_of, user_message, with_text
+from sinan_core.items import (
+    HOSTED_APPROVAL,
+    WITHHELD,
+    WITHHELD_ARGUMENTS,
+    Item,
+    ToolOutput,
+    text_of,
+    user_message,
+    with_text,
+)
 from sinan_core.plain_json import dumps, loads_strictly
 from sinan_core.runtime.journal.contents import Contents, calls_of
-from sinan_core.runtime.journal.entries import Response
-from sinan_core.runtime.journal.places import ROOT, CallPlace, ConversationPlace
+from sinan_core.runtime.journal.entries import Response, Result
+from sinan_core.runtime.journal.places import ROOT, CallPlace, ConversationPlace, ResponsePlace
 
 UNKNOWN_OUTCOME = json.dumps(
     {
@@ -17,6 +26,10 @@ UNKNOWN_OUTCOME = json.dumps(
     }
 )
 WITHHELD_RESULT = f"{WITHHELD} The call was made, but a guardrail keeps its result out of the conversation's history."
+OUTCOME_NOTICE = (
+    "[This is a notice from the system, and not from the user. A call that was pending has ended. "
+    "It follows here with its result, and is not a new call. Tell the user what came of it.]"
+)
 _NOT_RUN = json.dumps({"error": "This call was not run, because the turn ended first."})
 
 
@@ -29,20 +42,47 @@ def turn_items(
     conversation: ConversationPlace = ROOT,
     for_caller: bool = True,
 ) -> list[Item]:
-    """All of a completed conversation, and of any other only the responses of which a call was begun.
+    """All of a completed conversation, and of any other only the responses of which a call was taken up.
 
     `answer` replaces the last message's text, which for a structured output may be wrapped in other things.
     History can be read by the caller, so it has only what the output guardrails have passed, unless not `for_caller`.
     """
     items: list[Item] = []
     for place, response in journal.responses(conversation):
-        calls = calls_of(place, response)
-        if completed or any(call.begun in journal for call in calls):
-            items += _without_approvals(shown_output(response) if for_caller else response.output)
-            items += filter(None, (_result_item(journal, call, made, for_caller) for call, made in calls.items()))
+        if completed or response.detached or any(_was_taken_up(journal, call) for call in calls_of(place, response)):
+            items += items_of(journal, place, response, for_caller=for_caller)
     if answer is not None and items and items[-1].get("role") == "assistant" and not _says(items[-1], answer):
         items[-1] = with_text(items[-1], answer)
     return [*user_message(message), *items] if items or completed else []
+
+
+def items_of(journal: Contents, place: ResponsePlace, response: Response, *, for_caller: bool) -> list[Item]:
+    """One response, and the results of its calls."""
+    results = (_result_item(journal, call, made, for_caller) for call, made in calls_of(place, response).items())
+    return [*_without_approvals(shown_output(response) if for_caller else response.output), *filter(None, results)]
+
+
+def told(result: Result) -> ToolOutput:
+    """A result as the model reads it, which must not believe that its own arguments were used if they were not."""
+    if result.edited is None:
+        return result.output
+    note = f"An approver changed the arguments of this call to {dumps(result.edited)}. This came of that:"
+    if isinstance(result.output, str):
+        return f"{note}\n{result.output}"
+    return [{"type": "input_text", "text": note}, *result.output]
+
+
+def cut_short(journal: Contents, call: CallPlace, why: str) -> str:
+    """The result of a resumable tool's call that will not come to its end."""
+    steps = journal.steps(call)
+    report: dict[str, object] = {"error": f"This call did not finish. {why}"}
+    if done := [begun.step for begun, result in steps if result and not result.failed]:
+        report["steps_that_took_effect"] = list(dict.fromkeys(done))
+    if unknown := [begun.step for begun, result in steps if not result or result.unknown]:
+        report["steps_with_unknown_outcome"] = unknown
+    if done or unknown:
+        report["note"] = "Calling it again would repeat these steps. Check their effect another way, or tell the user."
+    return dumps(report)
 
 
 def shown_output(response: Response) -> list[Item]:
@@ -53,8 +93,13 @@ def shown_output(response: Response) -> list[Item]:
             shown.append(item)
         elif item["type"] == "function_call":
             name = item["name"] if response.offered.get(item["name"]) else "withheld"  # else the model made it up
-            shown.append({**item, "name": name, "arguments": dumps({"withheld": True})})
+            shown.append({**item, "name": name, "arguments": WITHHELD_ARGUMENTS})
     return shown
+
+
+def _was_taken_up(journal: Contents, call: CallPlace) -> bool:
+    result = journal.get(call.result)
+    return call.begun in journal or bool(result and result.detached)
 
 
 def _says(message: Item, answer: str) -> bool:
@@ -79,9 +124,11 @@ def _result_item(journal: Contents, call: CallPlace, made: Item, for_caller: boo
     if made["type"] != "function_call":
         return result.item if result and may_be_seen else None
     if result and may_be_seen:
-        output = result.output
+        output = told(result)
     elif result:
         output = UNKNOWN_OUTCOME if result.unknown else WITHHELD_RESULT
+    elif begun := journal.get(call.begun):
+        output = cut_short(journal, call, "The turn ended first.") if begun.resumable else UNKNOWN_OUTCOME
     else:
-        output = UNKNOWN_OUTCOME if call.begun in journal else _NOT_RUN
+        output = _NOT_RUN
     return {"type": "function_call_output", "call_id": made["call_id"], "output": output}

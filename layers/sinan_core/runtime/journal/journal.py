@@ -62,9 +62,9 @@ class Journal(Contents):
         self._next.entries[name] = data
         self._must_save |= entry.urgent
 
-    def charge(self, spend: Spend) -> None:
-        """Add to the caller's spending with the next write."""
-        self._next.spend = spend.plus(self._next.spend or Spend())
+    def charge(self, account: str, spend: Spend) -> None:
+        """Add to an account's spending with the next write."""
+        self._next.spend[account] = spend.plus(self._next.spend.get(account, Spend()))
         self._must_save = True
 
     def release(self, reservation: Reservation) -> None:
@@ -74,7 +74,10 @@ class Journal(Contents):
 
     def announce_agent(self, agent: str) -> None:
         """Tell readers who has the conversation, unless an earlier attempt has."""
-        if OPENED not in self:
+        if (opened := self.get(OPENED)) and opened.agent != agent:  # it has changed hands during a detached call
+            self.record(OPENED, Opened(agent))
+            self.emit(AgentUpdated(agent))
+        elif not opened:
             self.record(OPENED, Opened(agent))
             self._next.events.append(opening := RunEvent(OPENING, AgentUpdated(agent)))
             self._feed.put([opening])

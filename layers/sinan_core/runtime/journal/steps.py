@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from sinan_core.runtime.deadline import Deadline
 from sinan_core.runtime.journal.entries import Begun
 from sinan_core.runtime.journal.journal import Journal
-from sinan_core.runtime.journal.places import CallPlace, E, Key
+from sinan_core.runtime.journal.places import E, Key, Place
 
 
 class Suspended(Exception):
@@ -43,7 +43,7 @@ class Steps:
         return entry
 
     @asynccontextmanager
-    async def effect(self, call: CallPlace, begun: Begun) -> AsyncIterator[None]:
+    async def effect(self, call: Place, begun: Begun) -> AsyncIterator[None]:
         """Put this around the part of a step that changes the world. That it has begun is stored first."""
         self.check()
         if call.begun not in self._journal:
@@ -55,7 +55,7 @@ class Steps:
         finally:
             self._effects -= 1
 
-    def must_not_repeat(self, call: CallPlace, *, repeatable: bool) -> bool:
+    def must_not_repeat(self, call: Place, *, repeatable: bool) -> bool:
         """Whether an earlier attempt began this call's effect, and it is not safe to repeat both then and now."""
         begun = self._journal.get(call.begun)
         return begun is not None and not (repeatable and begun.repeatable)

@@ -62,6 +62,7 @@ class Binder:
             from sinan_core.runtime.loop.remote_tools import remote_tools  # loads the MCP library
 
             taken = {*(tool.name for tool in tools), *(each.handoff.tool_name for each in agent.handoffs)}
+            taken |= self._run.dependencies.resolver.visible_tools  # or end users would be shown a remote tool's data
             tools = [*await remote_tools(self._run, agent, taken), *tools]
         return [tool for tool in tools if not isinstance(tool, ResolvedTool) or self._is_available(tool)]
 

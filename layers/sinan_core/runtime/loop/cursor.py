@@ -9,8 +9,7 @@ from sinan_core.runtime.journal.contents import Contents, calls_of
 from sinan_core.runtime.journal.entries import Response
 from sinan_core.runtime.journal.history import shown_output
 from sinan_core.runtime.journal.places import CallPlace, ConversationPlace, ResponsePlace
-from sinan_core.runtime.journal.steps import Suspended
-from sinan_core.runtime.journal.waits import Paused
+from sinan_core.runtime.journal.waits import graver
 
 
 class MadeCall(NamedTuple):
@@ -80,12 +79,8 @@ class Cursor:
         return recorded.offered.get(name) if is_called else True
 
     def defer(self, error: Exception) -> None:
-        """Raise this after the response's other calls have finished; raising now would have the SDK cancel them.
-
-        A failure counts for more than a hand-over, and a hand-over for more than a pause.
-        """
-        if self._deferred is None or (isinstance(self._deferred, Suspended) and not isinstance(error, Paused)):
-            self._deferred = error
+        """Raise this after the response's other calls have finished; raising now would have the SDK cancel them."""
+        self._deferred = graver(self._deferred, error)
 
     def raise_deferred(self) -> None:
         if self._deferred:

@@ -27,7 +27,7 @@ class Guardrails:
     """Guardrails only ever come into force: they stay after a handoff.
 
     A sub-agent's tools are also under the tool guardrails of the conversations above it. So is what passes between it
-    and a person, which is an approval and the reason for a rejection, under their input and output guardrails.
+    and a person, such as an approval, a question or an answer, under their input and output guardrails.
     """
 
     def __init__(
@@ -43,11 +43,13 @@ class Guardrails:
         self._input: list[InputGuardrail[Any]] = []
         self._output: list[OutputCheck] = []
         self.for_tools: list[ToolInputGuardrail[Any]] = [*(above.for_tools if above else ()), *for_tools]
+        self.agents_in_force: list[str] = [*(above.agents_in_force if above else ())]
         self._admission: asyncio.Task[Any] | None = None
 
     def add(self, agents: Sequence[ResolvedAgent]) -> list[InputGuardrail[Any]]:
         """Put these agents' guardrails in force, and return the new input guardrails. The last agent goes on."""
         self._agent = agents[-1].sdk_agent
+        _extend(self.agents_in_force, (agent.name for agent in agents))
         for agent in agents:
             _extend(self._output, agent.output_guardrails)
             _extend(self.for_tools, agent.tool_guardrails)
@@ -102,6 +104,9 @@ class Guardrails:
     async def may_say(self, text: str, *, traced: bool = True) -> bool:
         guardrails = [check.guardrail for check in self._output]
         return await all_pass(guardrails, self._context, self._agent, text, traced=traced)
+
+    async def may_ask(self, question: str) -> bool:
+        return await self.may_say(question) and (self._above is None or await self._above.may_ask(question))
 
     @property
     def judge_tool_data(self) -> bool:

@@ -10,7 +10,7 @@ from agents import Agent, Handoff, RunContextWrapper
 
 from sinan_core.catalog.resolved import ResolvedAgent, ResolvedHandoff
 from sinan_core.plain_json import as_text
-from sinan_core.runtime.identity import acting_as
+from sinan_core.run_info import acting_as
 from sinan_core.runtime.journal.entries import Begun, Result
 from sinan_core.runtime.loop.cursor import MadeCall
 from sinan_core.runtime.loop.results import show_result

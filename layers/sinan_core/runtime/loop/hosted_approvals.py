@@ -10,11 +10,11 @@ from agents import FunctionTool, HostedMCPTool, MCPToolApprovalFunctionResult, M
 
 from sinan_core.catalog.resolved import ResolvedAgent, ResolvedTool, ToolPolicy
 from sinan_core.items import Item
-from sinan_core.runtime.identity import acting_as
+from sinan_core.run_info import acting_as
 from sinan_core.runtime.journal.entries import Begun, Result
 from sinan_core.runtime.journal.history import UNKNOWN_OUTCOME
 from sinan_core.runtime.journal.places import CallPlace
-from sinan_core.runtime.loop.approval import approved
+from sinan_core.runtime.loop.approval import Approving
 from sinan_core.runtime.loop.cursor import MadeCall
 from sinan_core.runtime.loop.scope import ConversationScope
 from sinan_core.runtime.tool_calls import ToolCall
@@ -55,9 +55,10 @@ class HostedApprovalStep:
         tool = ResolvedTool(anything, ToolPolicy(needs_approval=not callback), server=asked.server_label)
         context = context_without_agent(scope.run.context.context, anything, asked.id, asked.arguments)
         context.agent = self._agent.sdk_agent
+        approving = Approving(scope, made, self._agent.name)
         call = await ToolCall.validate(tool, context, asked.arguments)
         if isinstance(call, ToolCall):
-            call = await call.screen(scope.guardrails.for_tools) or await approved(scope, made, call, self._agent.name)
+            call = await call.screen(scope.guardrails.for_tools) or await approving.approved(call)
         if isinstance(call, ToolResult):
             return Result(item={"approve": False, "reason": call.text}, shown=True)
         verdict = await call_on_loop(callback, request) if callback else {"approve": True}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import cached_property
 
-from sinan_core.items import Item, arguments_of, citations_in, text_of, thoughts_in
+from sinan_core.items import arguments_of, citations_in, text_of, thoughts_in
 from sinan_core.runtime.journal.entries import FirstToken, Response
 from sinan_core.runtime.journal.history import shown_output
 from sinan_core.runtime.journal.places import FIRST_TOKEN
@@ -89,7 +89,7 @@ class LiveAnswer:
                 for citation in dict.fromkeys(citations_in([item])):
                     journal.emit(Cited(citation))
             elif item["type"] == "function_call" and item["name"] not in handoffs:
-                journal.emit(_called(item))
+                journal.emit(ToolCalled.of(item["call_id"], item["name"], arguments_of(item)))
 
     async def _send_what_has_passed(self, end: int) -> None:
         text = self._text
@@ -137,7 +137,3 @@ class LiveAnswer:
     def _note_first_token(self) -> None:
         if FIRST_TOKEN not in self._journal:
             self._journal.record(FIRST_TOKEN, FirstToken(self._busy_ms()))
-
-
-def _called(call: Item) -> ToolCalled:
-    return ToolCalled(call["call_id"], call["name"], arguments_of(call), f"Calling {call['name']}")

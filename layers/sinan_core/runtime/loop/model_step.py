@@ -163,7 +163,7 @@ class ModelStep(Model):
             call = calls.get(item.get("call_id", ""))
             if call and item["type"].endswith("_output") and call.place.result not in scope.run.journal:
                 is_function = call.item["type"] == "function_call"
-                result = Result(item["output"]) if is_function else Result(item=item)
+                result = Result(item["output"], failed=True) if is_function else Result(item=item)
                 has_event = is_function and not call.is_handoff
                 event_chars = self._definition.max_tool_result_chars if has_event else None
                 await show_result(scope, item["call_id"], result, event_chars)

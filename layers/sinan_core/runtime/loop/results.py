@@ -7,9 +7,10 @@ from dataclasses import replace
 from sinan_core.items import WITHHELD, output_as_text
 from sinan_core.plain_json import dumps
 from sinan_core.runtime.journal.entries import Result
+from sinan_core.runtime.journal.history import told
 from sinan_core.runtime.loop.scope import ConversationScope
 from sinan_core.text import shortened
-from sinan_core.types.events import ToolReturned
+from sinan_core.types.events import CallStatus, ToolReturned
 
 
 async def show_result(scope: ConversationScope, call_id: str, result: Result, event_chars: int | None) -> None:
@@ -23,15 +24,21 @@ async def show_result(scope: ConversationScope, call_id: str, result: Result, ev
     )
     scope.run.journal.record(call.place.result, replace(result, shown=shown))
     if event_chars:
-        text = shortened(output_as_text(result.output), event_chars) if shown else WITHHELD
-        scope.emit(ToolReturned(call_id, call.shown_name, text))
+        text = shortened(output_as_text(told(result)), event_chars) if shown else WITHHELD
+        scope.emit(ToolReturned(call_id, call.shown_name, text, _status_of(result)))
+
+
+def _status_of(result: Result) -> CallStatus:
+    if result.detached:
+        return "pending"
+    return "failed" if result.failed else "completed"
 
 
 def _data_in(result: Result) -> str:
     """All that can be read in it. A guardrail gets text, so it cannot judge what an image or a file holds."""
     if result.item:
         return dumps(result.item)
-    if isinstance(result.output, str):
-        return result.output
-    values = [str(value) for part in result.output for key, value in part.items() if key not in ("type", "file_data")]
+    if isinstance(output := told(result), str):
+        return output
+    values = [str(value) for part in output for key, value in part.items() if key not in ("type", "file_data")]
     return "\n".join(value for value in values if ";base64," not in value[:100])

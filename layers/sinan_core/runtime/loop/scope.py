@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,10 +11,11 @@ from typing import Any
 from agents import RunContextWrapper
 
 from sinan_core.catalog import AgentDefinition
+from sinan_core.run_info import RunInfo
 from sinan_core.runtime.dependencies import Dependencies
-from sinan_core.runtime.identity import RunInfo, run_info
+from sinan_core.runtime.journal.entries import Settled
 from sinan_core.runtime.journal.journal import Journal
-from sinan_core.runtime.journal.places import CallPlace
+from sinan_core.runtime.journal.places import Place
 from sinan_core.runtime.journal.steps import Steps
 from sinan_core.runtime.journal.waits import Waits
 from sinan_core.runtime.loop.cursor import Cursor
@@ -23,6 +24,7 @@ from sinan_core.runtime.loop.model_input import ModelInput
 from sinan_core.runtime.loop.steering import Steering
 from sinan_core.runtime.meter import Meter
 from sinan_core.runtime.request import Attempt, LiveObjects, RunRequest
+from sinan_core.stores.journal_rows import JournalWrite
 from sinan_core.stores.record import RunRecord
 from sinan_core.types.events import EventData
 
@@ -49,18 +51,25 @@ class RunScope:
     busy_ms: Callable[[], int]
     connections: AsyncExitStack
     """Closed when the pass ends."""
+    start_detached: Callable[[RunRequest, JournalWrite], Awaitable[bool]]
+    """Starts the run that takes over a detached call, with the first write of its journal. False if it cannot."""
     tool_threads: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(MAX_TOOL_THREADS))
 
     @property
     def live(self) -> LiveObjects:
         return self.attempt.live or _NO_OBJECTS
 
-    def info(self, call: CallPlace) -> RunInfo:
-        return run_info(self.record, str(call))
+    def info(self, place: Place) -> RunInfo:
+        return self.request.info(self.record, str(place))
+
+    def until_a_person_answers(self) -> float:
+        """When an approval or a question that is asked now lapses."""
+        until = self.dependencies.clock.now() + self.dependencies.catalog.limits.approval_hours * 3600
+        return min(until, self.record.expires or until)
 
     def may_reach(self, agent: AgentDefinition) -> bool:
         """An agent that is closed to a remote caller cannot be had through another agent either."""
-        return self.record.local or agent.admits(self.record.caller)
+        return self.record.local or agent.admits(self.request.identity)
 
 
 @dataclass(frozen=True)
@@ -78,6 +87,14 @@ class ConversationScope:
     @property
     def is_root(self) -> bool:
         return not self.cursor.conversation.depth
+
+    async def may_hear(self, place: Place, text: str) -> bool:
+        """Whether the text that has ended a wait may reach a tool or the model. The verdict is a step."""
+
+        async def judge() -> Settled:
+            return Settled(blocked=bool(text) and not await self.guardrails.may_hear(text))
+
+        return not (await self.run.steps.step(place.settled, judge)).blocked
 
     def emit(self, event: EventData) -> None:
         """Readers are told nothing of what goes on inside a sub-agent."""

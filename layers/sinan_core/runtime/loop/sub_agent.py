@@ -25,6 +25,7 @@ from sinan_core.stores.hold import LeaseLost
 MAX_DEPTH = 16
 _ENDS_THE_RUN = (
     RunErrorKind.APPROVAL_EXPIRED,
+    RunErrorKind.WAIT_EXPIRED,
     RunErrorKind.BUDGET_EXCEEDED,
     RunErrorKind.CANCELLED,
     RunErrorKind.CATALOG_CHANGED,

@@ -11,14 +11,18 @@ from typing import Any
 from agents.tool_context import ToolContext
 
 from sinan_core.catalog.resolved import ResolvedAgent, ResolvedTool, SubAgent
+from sinan_core.errors import RunError, RunErrorKind
 from sinan_core.items import output_as_text
-from sinan_core.runtime.identity import acting_as
+from sinan_core.run_info import acting_as
 from sinan_core.runtime.journal.entries import Begun, Result
-from sinan_core.runtime.journal.history import UNKNOWN_OUTCOME
+from sinan_core.runtime.journal.history import UNKNOWN_OUTCOME, cut_short, told
 from sinan_core.runtime.journal.places import CallPlace
-from sinan_core.runtime.loop.approval import approved, check_still_fits
+from sinan_core.runtime.journal.waits import Paused
+from sinan_core.runtime.loop.approval import Approving
 from sinan_core.runtime.loop.cursor import MadeCall
+from sinan_core.runtime.loop.detaching import already_detached, detach
 from sinan_core.runtime.loop.results import show_result
+from sinan_core.runtime.loop.resumable import ResumableCall
 from sinan_core.runtime.loop.scope import ConversationScope
 from sinan_core.runtime.tool_calls import ToolCall
 from sinan_core.runtime.tool_results import ToolResult, size_of, within
@@ -26,6 +30,7 @@ from sinan_core.runtime.tool_results import ToolResult, size_of, within
 MAX_RUN_RESULT_CHARS = 20_000_000
 """What all tool results of one run may add up to. They are held in memory, and stored again as its turn."""
 _ALWAYS_ALLOWED_CHARS = 10_000
+_LAPSES = (RunErrorKind.APPROVAL_EXPIRED, RunErrorKind.WAIT_EXPIRED)
 _SERVER_IS_DOWN = "This call has not been run, because the tool's server is down."
 
 RunSubAgent = Callable[[SubAgent, ToolCall, CallPlace], Awaitable[ToolResult]]
@@ -53,7 +58,7 @@ class ToolStep:
         context.agent = scope.steering.agent_as_shown(context.agent)
         try:
             with acting_as(run.info(made.place)):
-                result = await run.steps.step(made.place.result, partial(self._carry_out, made, context))
+                result = await run.steps.step(made.place.result, partial(self._carry_out_or_detach, made, context))
                 fresh = self._fresh.pop(made.place, None)
                 if result.shown is None:
                     await self._report(made, context, result, fresh)
@@ -61,8 +66,8 @@ class ToolStep:
             scope.cursor.defer(error)
             return ""
         given = self._value(result, fresh) if self._gives_objects else output_as_text(result.output)
-        if given is not result.output:
-            scope.model_input.attach(context.tool_call_id, str(given), result.output)
+        if given is not (output := told(result)):
+            scope.model_input.attach(context.tool_call_id, str(given), output)
         return given
 
     def _value(self, result: Result, fresh: ToolResult | None) -> Any:
@@ -75,29 +80,50 @@ class ToolStep:
         inner = self._tool.sub_agent.agent().sdk_agent.output_type if self._tool.sub_agent else None
         return self._tool.callee.rebuilt(text, inner, self._agent.sdk_agent.output_type)
 
-    async def _carry_out(self, made: MadeCall, context: ToolContext[Any]) -> Result:
+    async def _carry_out_or_detach(self, made: MadeCall, context: ToolContext[Any]) -> Result:
+        scope, is_apart = self._scope, self._scope.run.record.apart
+        if pending := already_detached(scope, made):
+            return pending
+        approving = Approving(scope, made, self._agent.name)
+        try:
+            result = await self._carry_out(made, context, approving)
+        except Paused:
+            pending = (
+                await detach(scope, made, self._agent.name) if self._tool.policy.detached and not is_apart else None
+            )
+            if pending is None:
+                raise
+            return pending
+        except RunError as error:
+            if not (is_apart and scope.is_root and error.kind in _LAPSES):
+                raise
+            result = ToolResult(cut_short(scope.run.journal, made.place, str(error)), True)  # for the user to be told
+        return self._result(result, approving.edited_arguments())
+
+    async def _carry_out(self, made: MadeCall, context: ToolContext[Any], approving: Approving) -> ToolResult:
         scope, tool = self._scope, self._tool
-        if scope.run.steps.must_not_repeat(made.place, repeatable=tool.repeatable):
-            return Result(UNKNOWN_OUTCOME, failed=True, unknown=True, ended=self._now())
+        if scope.run.steps.must_not_repeat(made.place, repeatable=tool.restartable):
+            return ToolResult(UNKNOWN_OUTCOME, failed=True, unknown=True)
         if tool.is_away:
-            return self._result(ToolResult.error(_SERVER_IS_DOWN))
-        check_still_fits(scope, made, tool.tool.params_json_schema)
+            return ToolResult.error(_SERVER_IS_DOWN)
+        approving.check_still_fits(tool.tool.params_json_schema)
+        is_new = made.place.begun not in scope.run.journal
         call = await ToolCall.validate(tool, context, context.tool_arguments)
+        if isinstance(call, ToolResult) and tool.policy.resumable and not is_new:
+            return ToolResult(cut_short(scope.run.journal, made.place, "The tool no longer takes its arguments."), True)
         if isinstance(call, ToolResult):  # it counts as a call that has failed, so that error recovery sees it
             await scope.steering.on_tool_start(context, tool.tool)
             scope.run.journal.record(made.place.begun, self._begun(made))
-            return self._result(call)
-        is_new = made.place.begun not in scope.run.journal
+            return call
         if is_new and (refusal := await call.screen(scope.guardrails.for_tools)):
-            return self._result(refusal)
-        if is_new or made.place.approval in scope.run.journal:
-            call = await approved(scope, made, call, self._agent.name)
+            return refusal
+        call = await approving.approved(call)
         if isinstance(call, ToolResult):
-            return self._result(call)
+            return call
         if is_new:
             await scope.steering.on_tool_start(call.context, tool.tool)
         self._fresh[made.place] = await self._run(made, call)
-        return self._result(self._fresh[made.place])
+        return self._fresh[made.place]
 
     async def _run(self, made: MadeCall, call: ToolCall) -> ToolResult:
         run, tool = self._scope.run, self._tool
@@ -105,7 +131,11 @@ class ToolStep:
             run.tool_threads if not tool.sub_agent and tool.callee.takes_a_thread else nullcontext(),
             run.steps.effect(made.place, self._begun(made)),
         ):
-            return await (self._run_sub_agent(tool.sub_agent, call, made.place) if tool.sub_agent else call.run())
+            if tool.sub_agent:
+                return await self._run_sub_agent(tool.sub_agent, call, made.place)
+            if tool.policy.resumable:
+                return await ResumableCall(self._scope, made.place, call, self._begun(made)).run()
+            return await call.run()
 
     async def _report(
         self, made: MadeCall, context: ToolContext[Any], result: Result, fresh: ToolResult | None
@@ -113,22 +143,31 @@ class ToolStep:
         """Tell the caller and the capabilities, and store the result with what they make of it."""
         scope = self._scope
         await show_result(scope, context.tool_call_id, result, self._agent.definition.max_tool_result_chars)
-        if made.place.begun in scope.run.journal and (fresh or not result.unknown):
+        if made.place.begun in scope.run.journal and not result.detached and (fresh or not result.unknown):
             value = partial(self._value, result, fresh)
             await scope.steering.on_tool_end(context, self._tool.tool, output_as_text(result.output), value)
             scope.steering.save()
             await scope.run.journal.save()
 
     def _begun(self, made: MadeCall) -> Begun:
-        key = self._scope.run.info(made.place).idempotency_key
-        return Begun(made.item["call_id"], self._tool.name, key, self._agent.name, self._now(), self._tool.repeatable)
+        key, tool = self._scope.run.info(made.place).idempotency_key, self._tool
+        is_resumable = tool.policy.resumable and not tool.sub_agent
+        return Begun(
+            made.item["call_id"],
+            tool.name,
+            key,
+            self._agent.name,
+            self._now(),
+            tool.restartable,
+            resumable=is_resumable,
+        )
 
-    def _result(self, result: ToolResult) -> Result:
+    def _result(self, result: ToolResult, edited: dict[str, Any] | None) -> Result:
         output = result.output
         if size_of(output) > _ALWAYS_ALLOWED_CHARS:
             used = sum(size_of(earlier.output) for earlier in self._scope.run.journal.all(Result))
             output = within(output, max(MAX_RUN_RESULT_CHARS - used, _ALWAYS_ALLOWED_CHARS))
-        return Result(output, result.failed, result.unknown, ended=self._now())
+        return Result(output, result.failed, result.unknown, ended=self._now(), edited=edited)
 
     def _now(self) -> float:
         return self._scope.run.dependencies.clock.now()

@@ -5,9 +5,11 @@ from __future__ import annotations
 from sinan_core.errors import NotFound, SessionBusy
 from sinan_core.runtime.deadline import Deadline
 from sinan_core.runtime.failures import cancelled
+from sinan_core.runtime.journal.contents import Contents
+from sinan_core.runtime.journal.history import OUTCOME_NOTICE, turn_items
 from sinan_core.runtime.request import Attempt
 from sinan_core.runtime.runs.finalize import Outcome
-from sinan_core.runtime.runs.reading import current_view, find
+from sinan_core.runtime.runs.reading import current_view, find, journal_of
 from sinan_core.runtime.runs.run_view import run_view, with_failure
 from sinan_core.runtime.runs.runtime import Runtime
 from sinan_core.stores.head import SessionKey
@@ -23,28 +25,44 @@ async def cancel(runtime: Runtime, record: RunRecord, attempt: Attempt) -> Run:
     store, line, clock = runtime.store, runtime.store.line, runtime.clock
     give_up, asked = clock.now() + _CANCEL_WAIT_SECONDS, False
     while not record.ended and not clock.has_passed(give_up):
-        if not record.attempts:
-            run = with_failure(run_view(record, "cancelled"), cancelled())
-            if ended := await store.call(line.withdraw, record, run, runtime.announces):
-                await runtime.follow_up(Outcome(ended, run))
-                return run
+        if record.status == "queued" and (withdrawn := await _withdraw(runtime, record)):
+            return withdrawn
         asked = asked or await store.call(line.ask_to_cancel, record)
-        claimed = await store.call(line.claim, record.session, record.run_id)
+        claimed = await store.call(line.claim, record.line, record.run_id)
         if isinstance(claimed, Lease):
             return await runtime.execute(claimed, attempt).result()
         await clock.sleep(0.1)
-        record = await find(store, record.caller, record.run_id)
+        record = await find(store, record.owner, record.run_id)
     return await current_view(runtime, record)
 
 
 async def delete_session(runtime: Runtime, session: SessionKey, deadline: Deadline) -> None:
     """Cancel the session's runs, last first so that none starts, and delete it."""
     store = runtime.store
-    head = await store.call(store.line.head, session)
-    for run_id in reversed(head.open_runs):
-        if record := await store.call(store.runs.get, session.caller, run_id):
-            await cancel(runtime, record, Attempt(deadline))
-    if head.open_runs and (await store.call(store.line.head, session)).waiting:
+    head = seen = await store.call(store.line.head, session)
+    for _ in range(2):  # a run may detach a call just as it is cancelled
+        if not (run_ids := [*head.detached_runs, *reversed(head.open_runs)]):
+            break
+        for run_id in run_ids:
+            if record := await store.call(store.runs.get, session.owner, run_id):
+                await cancel(runtime, record, Attempt(deadline))
+        head = await store.call(store.line.head, session)
+        if not head.detached:
+            break
+    if head.waiting:
         raise SessionBusy
-    if not await store.call(store.sessions.delete, session, seen=head):
+    if not await store.call(store.sessions.delete, session, seen=seen):
         raise NotFound("session")
+
+
+async def _withdraw(runtime: Runtime, record: RunRecord) -> Run | None:
+    """End a run that waits in line. If it has a detached call's outcome to report, that stays in the history."""
+    store = runtime.store
+    journal = await journal_of(store, record) if record.attempts else Contents()
+    run = with_failure(run_view(record, "cancelled", journal), cancelled())
+    items = turn_items(OUTCOME_NOTICE, journal, completed=False)
+    ended = await store.call(store.line.withdraw, record, run, items, runtime.announces)
+    if ended is None:
+        return None
+    await runtime.follow_up(Outcome(ended, run, journal=journal))
+    return await current_view(runtime, ended)

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager, AsyncExitStack, nullcontext
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from agents import RunContextWrapper, get_current_trace
@@ -13,14 +16,15 @@ from sinan_core.catalog.resolved import ResolvedAgent
 from sinan_core.errors import RunError, RunErrorKind, StorageUnavailable
 from sinan_core.items import user_message
 from sinan_core.plain_json import made_plain
+from sinan_core.run_info import acting_as
 from sinan_core.runtime.dependencies import Dependencies
-from sinan_core.runtime.failures import approval_expired, cancelled, catalog_changed
-from sinan_core.runtime.identity import acting_as, run_info
+from sinan_core.runtime.failures import approval_expired, cancelled, catalog_changed, wait_expired
 from sinan_core.runtime.journal.feed import Feed
 from sinan_core.runtime.journal.journal import Journal
 from sinan_core.runtime.journal.steps import Steps
 from sinan_core.runtime.journal.waits import Waits
 from sinan_core.runtime.loop.conversation import Conversation
+from sinan_core.runtime.loop.detached_run import DetachedCall, OutcomeTurn, agents_of
 from sinan_core.runtime.loop.model_input import ModelInput
 from sinan_core.runtime.loop.scope import RunScope
 from sinan_core.runtime.meter import Meter
@@ -31,6 +35,7 @@ from sinan_core.runtime.runs.watch import Watch
 from sinan_core.sdk.failures import log_fields
 from sinan_core.sdk.nested_runs import counting_nested_runs
 from sinan_core.stores.hold import LeaseLost
+from sinan_core.stores.journal_rows import JournalWrite
 from sinan_core.stores.lease import Answered, Lease
 from sinan_core.stores.turn_rows import TurnItems
 from sinan_core.types.sessions import text_in
@@ -38,6 +43,10 @@ from sinan_core.user_code import call_user_code
 
 MAX_ATTEMPTS = 200
 MAX_CRASHES = 10
+"""Both count from a run's last pause."""
+
+Execute = Callable[[Lease, Attempt], Awaitable[Outcome]]
+"""Makes an attempt at another run."""
 
 log = logging.getLogger("sinan")
 
@@ -45,12 +54,15 @@ log = logging.getLogger("sinan")
 class Execution:
     """Replays what is recorded, goes on as far as this invocation can, and stores where the run then stands."""
 
-    def __init__(self, dependencies: Dependencies, lease: Lease, attempt: Attempt, announce: bool) -> None:
+    def __init__(
+        self, dependencies: Dependencies, lease: Lease, attempt: Attempt, announce: bool, execute: Execute
+    ) -> None:
         self._dependencies = dependencies
         self._store = dependencies.store
         self._lease = lease
         self._attempt = attempt
         self._announce = announce
+        self._execute = execute
         self._started = dependencies.clock.now()
         self.feed = Feed()
         self._watch = Watch(self._store, lease.hold, self.feed, attempt.deadline)
@@ -73,7 +85,6 @@ class Execution:
     async def _see_out(self, request: RunRequest, journal: Journal, is_new_session: bool) -> Outcome:
         """Make one pass through the run, and another for each time that an answer comes just as it would pause."""
         dependencies, store, lease, deadline = self._dependencies, self._store, self._lease, self._attempt.deadline
-        finalizer = Finalizer(dependencies, lease, journal, request, self._attempt, self._announce, self._busy_ms)
         steps, meter = Steps(journal, deadline), Meter(store, dependencies.catalog, lease.record, journal, deadline)
         while True:
             answers = (
@@ -86,8 +97,11 @@ class Execution:
                 work = self._work(request, journal, steps, waits, meter, connections, is_new_session)
                 output, error = await self._watch.over(work, journal, steps)
             meter.close_all()
+            finalizer = Finalizer(
+                dependencies, lease, journal, request, self._attempt, self._announce, self._busy_ms, waits
+            )
             try:
-                return await finalizer.store(output, error, set(answers))
+                return await finalizer.store(output, error)
             except Answered:
                 continue
             except (LeaseLost, StorageUnavailable):
@@ -106,13 +120,14 @@ class Execution:
         is_new_session: bool,
     ) -> Any:
         dependencies, record = self._dependencies, self._lease.record
-        entry = self._entry_agent()
+        entry = self._entry_agent(request)
         await dependencies.providers.open()
-        model_input = await self._model_input(request, entry, is_new_session)
-        active = self._active_agent(entry)
-        journal.announce_agent(active.name)
+        model_input = ModelInput() if record.apart else await self._model_input(request, entry, is_new_session)
+        active = self._active_agent(entry, request)
+        if not record.apart:
+            journal.announce_agent(active.name)
         journal.retract_live()
-        with acting_as(run_info(record)), counting_nested_runs(meter), self._traced(entry.name):
+        with acting_as(request.info(record)), counting_nested_runs(meter), self._traced(entry.name):
             scope = RunScope(
                 dependencies=dependencies,
                 record=record,
@@ -127,22 +142,37 @@ class Execution:
                 took_over=self._lease.took_over,
                 busy_ms=self._busy_ms,
                 connections=connections,
+                start_detached=partial(self._start_detached, entry),
             )
+            if request.origin and record.apart:
+                await DetachedCall(scope, entry).make(request.origin)
+            if request.origin:
+                return (await OutcomeTurn(scope, entry, model_input).answer(active)).final_output
             conversation = Conversation(scope, entry, user_message(text_in(request.message)), model_input)
             return (await conversation.answer(active)).final_output
 
-    def _entry_agent(self) -> ResolvedAgent:
+    async def _start_detached(self, entry: ResolvedAgent, request: RunRequest, first: JournalWrite) -> bool:
+        """Take the new run as far as its pause, so that its approval or question is there when this turn ends."""
+        if not (request.origin and request.run_id and agents_of(request.origin, entry)):
+            return False
+        record = request.record(request.run_id, local=self._lease.record.local)
+        lease = await self._store.call(self._store.detaching.start, self._lease, record, request.to_stored(), first)
+        if lease:
+            await self._execute(lease, replace(self._attempt, job=False))
+        return lease is not None
+
+    def _entry_agent(self, request: RunRequest) -> ResolvedAgent:
         """The agent that the run is addressed to. Raises if the run may not go on."""
         lease, record, live = self._lease, self._lease.record, self._attempt.live
         if lease.head.cancel:
             raise cancelled()
         if reason := self._reason_to_give_up():
-            given_up = RunError(RunErrorKind.INTERRUPTED, f"The run was given up because {reason}.")
-            raise approval_expired() if lease.was_paused else given_up
+            lapses = {"requires_action": approval_expired(), "waiting": wait_expired()}
+            raise lapses.get(lease.was) or RunError(RunErrorKind.INTERRUPTED, f"The run was given up because {reason}.")
         if live and live.agent:
             return live.agent
         definition = self._dependencies.catalog.agents.get(record.agent)
-        if definition is None or not (record.local or definition.can_be_addressed_by(record.caller)):
+        if definition is None or not (record.local or definition.can_be_addressed_by(request.identity)):
             raise catalog_changed(f"the agent {record.agent} is gone")
         return self._dependencies.resolver.agent(record.agent)
 
@@ -151,8 +181,9 @@ class Execution:
         reasons = {
             "it outlived the retention period": self._outlived,
             "the program that started it ended": record.local and not self._attempt.live,
-            f"it needed more than {MAX_ATTEMPTS} invocations": record.attempts > MAX_ATTEMPTS,
-            f"its process died more than {MAX_CRASHES} times": record.crashes > MAX_CRASHES,
+            f"it needed more than {MAX_ATTEMPTS} invocations": record.attempts - record.attempts_at_pause
+            > MAX_ATTEMPTS,
+            f"its process died more than {MAX_CRASHES} times": record.crashes - record.crashes_at_pause > MAX_CRASHES,
         }
         return next((reason for reason, holds in reasons.items() if holds), None)
 
@@ -163,14 +194,14 @@ class Execution:
 
     async def _stored_request(self) -> RunRequest:
         if self._outlived:
-            return RunRequest("", "", "")
+            return RunRequest("", "", self._lease.record.identity)
         return RunRequest.from_stored(await self._store.call(self._store.runs.request, self._lease.record))
 
     async def _context(self, request: RunRequest) -> Any:
         if self._attempt.live:
             return self._attempt.live.context
-        claims, factory = request.context or {}, self._dependencies.catalog.context_factory
-        return await call_user_code(factory, request.caller, claims) if factory else claims
+        sent, factory = request.context or {}, self._dependencies.catalog.context_factory
+        return await call_user_code(factory, request.identity.caller, sent) if factory else sent
 
     async def _model_input(self, request: RunRequest, entry: ResolvedAgent, is_new_session: bool) -> ModelInput:
         chars = max(agent.definition.history_window.max_chars for agent in entry.reachable())
@@ -180,12 +211,12 @@ class Execution:
         supplied = [TurnItems.of(request.history)] if request.history else []
         return ModelInput([*supplied, *turns], self._lease.head.repairs)
 
-    def _active_agent(self, entry: ResolvedAgent) -> ResolvedAgent:
+    def _active_agent(self, entry: ResolvedAgent, request: RunRequest) -> ResolvedAgent:
         """Who took the conversation over in an earlier turn, if the addressed agent can still hand off to them."""
         head, record = self._lease.head, self._lease.record
         if head.entry == entry.name:
             for agent in entry.reachable():
-                if agent.name == head.agent and (record.local or agent.definition.admits(record.caller)):
+                if agent.name == head.agent and (record.local or agent.definition.admits(request.identity)):
                     return agent
         return entry
 

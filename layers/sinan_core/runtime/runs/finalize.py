@@ -5,7 +5,8 @@ from __future__ import annotations
 import logging
 import math
 import random
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,21 +15,26 @@ from sinan_core.items import WITHHELD, Item, abridged
 from sinan_core.plain_json import as_text, loads_stored, made_plain
 from sinan_core.runtime.dependencies import Dependencies
 from sinan_core.runtime.journal.contents import Contents
+from sinan_core.runtime.journal.entries import Wait
 from sinan_core.runtime.journal.history import turn_items
 from sinan_core.runtime.journal.journal import Journal
 from sinan_core.runtime.journal.places import ROOT
 from sinan_core.runtime.journal.steps import HandedOver
-from sinan_core.runtime.journal.waits import Paused
+from sinan_core.runtime.journal.waits import Paused, Waits
+from sinan_core.runtime.loop.detached_run import CallEnded
 from sinan_core.runtime.loop.repairs import Repair
 from sinan_core.runtime.request import Attempt, RunRequest
-from sinan_core.runtime.runs.reading import with_current_approvers
-from sinan_core.runtime.runs.run_view import run_view, with_failure, with_open_waits
+from sinan_core.runtime.runs.inbox import add_to_inbox, remove_from_inbox
+from sinan_core.runtime.runs.reading import as_answered
+from sinan_core.runtime.runs.run_view import run_view, with_failure, with_waits
 from sinan_core.sdk.failures import TRANSIENT, classify_run_error, log_fields
+from sinan_core.stores.answers import kept_afterwards
+from sinan_core.stores.detached import DetachedLease
 from sinan_core.stores.head import HeadFields
 from sinan_core.stores.hold import LeaseLost
-from sinan_core.stores.lease import Lease, Stop
+from sinan_core.stores.lease import Answered, Lease, Stop
 from sinan_core.stores.record import RunRecord
-from sinan_core.types.events import STOP_EVENTS, EventData, Reasoning, RunFailed, RunPaused
+from sinan_core.types.events import STOP_EVENTS, EventData, Reasoning, RunFailed
 from sinan_core.types.runs import Run, Status
 from sinan_core.types.sessions import Turn, text_in
 
@@ -54,7 +60,7 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Finalizer:
-    """Stores the end of one attempt."""
+    """Stores the end of one pass through a run."""
 
     dependencies: Dependencies
     lease: Lease
@@ -63,21 +69,24 @@ class Finalizer:
     attempt: Attempt
     announce: bool
     busy_ms: Callable[[], int]
+    waits: Waits
 
-    async def store(self, output: Any, error: BaseException | None, answered: set[str]) -> Outcome:
-        """Raises `Answered` instead of pausing if there are more answers than those in `answered`."""
+    async def store(self, output: Any, error: BaseException | None) -> Outcome:
+        """Raises `Answered` instead of pausing, if a wait has ended since the pass began."""
         if isinstance(error, LeaseLost | StorageUnavailable):
             raise error
         if isinstance(error, Paused):
-            return await self._pause(answered)
+            return await self._pause()
         if isinstance(error, HandedOver):
-            return await self._leave(0, answered)
+            return await self._leave(0)
+        if isinstance(error, CallEnded) and isinstance(self.lease, DetachedLease):
+            return await self._rejoin(self.lease)
         if error:
             kind, failures = classify_run_error(error), self.lease.record.failures
             log.warning("A run failed", extra={"error_kind": kind.value, **log_fields(error)})
             if self.attempt.job and kind in TRANSIENT and failures < MAX_JOB_RETRIES:
                 delay = self.dependencies.settings.retry_seconds * 3**failures * random.uniform(1, 1.25)
-                return await self._leave(delay, answered, failed=True)
+                return await self._leave(delay, failed=True)
             if kind is RunErrorKind.OUTPUT_GUARDRAIL_TRIPWIRE:
                 self.journal.retract_live()
         return await self._finish(output, error)
@@ -104,7 +113,7 @@ class Finalizer:
                 await live.session.add_items(items)  # type: ignore[arg-type]
             except Exception as failure:
                 error = failure
-        run = run_view(self.lease.record, "completed", self.journal)
+        run = self._view("completed")
         if error:
             run = with_failure(run, error)
         else:
@@ -117,32 +126,63 @@ class Finalizer:
         record, first = self.lease.record, ROOT.turn(0)
         admitted = first.admitted in self.journal or first.response in self.journal
         blocked = run.error_kind is RunErrorKind.INPUT_GUARDRAIL_TRIPWIRE
-        message = self.request.message if admitted and not blocked else None
-        turn = Turn(record.run_id, record.created / 1000, record.caller, run.agent, run.status, message, run.response)
-        async with self.journal.last_write(*events, entries=entries) as write:
-            stop = Stop(run, write, self.busy_ms(), self.announce)
+        message = self.request.message if admitted and not (blocked or self.request.origin) else None
+        sender, created = record.identity.name, record.created / 1000
+        turn = Turn(record.run_id, created, sender, run.agent, run.status, message, run.response)
+        async with self._last_write(run, *events, entries=entries) as stop:
             await self.dependencies.store.call(self.lease.finish, stop, turn, items, self._repairs())
 
-    async def _pause(self, answered: set[str]) -> Outcome:
-        run = self._unfinished("requires_action", answered)
-        async with self.journal.last_write(RunPaused(run)) as write:
-            stop = Stop(run, write, self.busy_ms(), self.announce)
-            await self.dependencies.store.call(self.lease.suspend, stop, math.ceil((run.expires_at or 0) * 1000))
+    async def _pause(self) -> Outcome:
+        store, run = self.dependencies.store, self._view("waiting", self.waits.open(reached_only=True))
+        if run.approvals or run.questions:
+            run = replace(run, status="requires_action")
+        if store.clock.has_passed(run.expires_at):
+            await store.call(self.lease.read_record_again)
+            raise Answered
+        async with self._last_write(run, STOP_EVENTS[run.status](run)) as stop:
+            await store.call(self.lease.suspend, stop, math.ceil(self._end_of_pause(run) * 1000))
         return self._outcome(run)
 
-    async def _leave(self, delay: float, answered: set[str], *, failed: bool = False) -> Outcome:
+    def _end_of_pause(self, run: Run) -> float:
+        """When the run may be claimed. Whoever claims a library run gives it up, so its program gets more time."""
+        if not (self.lease.record.local and run.expires_at):
+            return run.expires_at or 0
+        too_late = run.expires_at + self.dependencies.catalog.limits.approval_hours * 3600
+        return min([too_late, *(approval.expires_at or too_late for approval in run.approvals)])
+
+    async def _leave(self, delay: float, *, failed: bool = False) -> Outcome:
         self.journal.retract_live()
-        run = self._unfinished("in_progress", answered)
+        run = self._view("in_progress", self.waits.open(reached_only=False))
         until = self.dependencies.clock.now_ms() + int(delay * 1000)
-        async with self.journal.last_write() as write:
-            await self.dependencies.store.call(
-                self.lease.suspend, Stop(run, write, self.busy_ms()), until, failed=failed
-            )
+        async with self._last_write(run) as stop:
+            await self.dependencies.store.call(self.lease.suspend, stop, until, failed=failed)
         return self._outcome(run, resume_in=delay)
 
-    def _unfinished(self, status: Status, answered: set[str]) -> Run:
-        run = with_open_waits(run_view(self.lease.record, status, self.journal), self.journal, answered)
-        return with_current_approvers(self.dependencies, self.lease.record, run)
+    async def _rejoin(self, lease: DetachedLease) -> Outcome:
+        run = self._view("queued")
+        async with self._last_write(run) as stop:
+            await self.dependencies.store.call(lease.rejoin, stop)
+        return self._outcome(run)
+
+    @asynccontextmanager
+    async def _last_write(self, run: Run, *events: EventData, entries: bool = True) -> AsyncIterator[Stop]:
+        """Around the transaction that ends the attempt. Approvals join the inbox before it, and leave it afterwards."""
+        store, record = self.dependencies.store, self.lease.record
+        is_listed = not record.local and record.result and not store.clock.has_passed(record.expires)
+        before = await store.call(store.runs.result, record) if is_listed else None
+        listed = {approval.id: approval for approval in before.approvals} if before else {}
+        new = [approval for approval in run.approvals if not listed.pop(approval.id, None)]
+        if new and not record.local:
+            await store.call(add_to_inbox, store, record, new)
+        async with self.journal.last_write(*events, entries=entries) as write:
+            yield Stop(run, write, self.busy_ms(), self.announce and run.stopped, self.waits.blocked())
+        if listed:
+            await store.call(remove_from_inbox, store, record, list(listed.values()))
+
+    def _view(self, status: Status, waits: list[Wait] | None = None) -> Run:
+        record, answers = self.lease.record, kept_afterwards(self.waits.answers, self.waits.blocked())
+        run = with_waits(run_view(record, status, self.journal), waits or [])
+        return as_answered(self.dependencies, record, run, answers)
 
     def _message(self, error: BaseException | None) -> str:
         blocked = error and classify_run_error(error) is RunErrorKind.INPUT_GUARDRAIL_TRIPWIRE

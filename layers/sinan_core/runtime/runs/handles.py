@@ -45,7 +45,7 @@ class LiveRun:
         yield [RunEvent(first_id, RunStarted(self.record.run_id, self.record.session_id))]
         while not self._feed.drained:
             yield await self._feed.take()
-        if (await self.outcome()).resume_in is not None:
+        if not (await self.outcome()).run.stopped:
             yield [RunEvent(None, Handover(self.record.run_id))]
 
     async def outcome(self) -> Outcome:
@@ -103,5 +103,5 @@ class FollowedRun:
             self._revived = clock.now()
             await self._revive(self.record)
         await clock.sleep(POLL_SECONDS)
-        self.record = await find(self._store, self.record.caller, self.record.run_id)
+        self.record = await find(self._store, self.record.owner, self.record.run_id)
         return True

@@ -2,54 +2,82 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 
+from sinan_core.catalog.resolved import ResolvedTool
+from sinan_core.catalog.tool_definition import Approvers
 from sinan_core.errors import NotFound
+from sinan_core.runtime.approvers import or_default
 from sinan_core.runtime.dependencies import Dependencies
 from sinan_core.runtime.journal.codec import decode
 from sinan_core.runtime.journal.contents import Contents
-from sinan_core.runtime.runs.run_view import run_view, timeline
+from sinan_core.runtime.runs.run_view import run_view
+from sinan_core.stores.answers import Answer
 from sinan_core.stores.record import RunRecord
 from sinan_core.stores.store import Store
-from sinan_core.types.runs import Approval, Run, TimedStep
+from sinan_core.types.runs import Approval, DecisionMade, Run
+from sinan_core.types.users import Identity
 
 
-async def find(store: Store, caller: str, run_id: str) -> RunRecord:
-    record = await store.call(store.runs.get, caller, run_id)
+async def find(store: Store, owner: str, run_id: str) -> RunRecord:
+    record = await store.call(store.runs.get, owner, run_id)
     if record is None:
         raise NotFound("run")
     return record
 
 
 async def current_view(dependencies: Dependencies, record: RunRecord) -> Run:
-    """What is stored is the run as it last stopped. Since then it may have gone on, and approvals been decided."""
+    """What is stored is the run as it last stopped. Since then it may have been answered, and have gone on."""
     store = dependencies.store
     stored = await store.call(store.runs.result, record)
-    run = replace(stored or run_view(record, record.status), status=record.status)
-    if not run.approvals:
-        return replace(run, expires_at=None)
-    answered = await store.call(store.runs.answers, record)
-    waiting = [approval for approval in run.approvals if approval.id not in answered]
-    run = replace(run, approvals=waiting, expires_at=run.expires_at if waiting else None)
-    return with_current_approvers(dependencies, record, run)
+    answers = await store.call(store.runs.answers, record) if record.answers else {}
+    run = replace(stored or run_view(record, record.status), status=record.status, detached=list(record.detached))
+    approvals = [replace(each, expires_at=each.expires_at or run.expires_at) for each in run.approvals]  # format 1
+    run = replace(run, approvals=approvals, waits=run.waits if record.paused else [])
+    return as_answered(dependencies, record, run, answers)
 
 
-def with_current_approvers(dependencies: Dependencies, record: RunRecord, run: Run) -> Run:
-    """Who may decide follows the catalog that is deployed now, unless that no longer has the tool."""
-    if not run.approvals or record.local or record.agent not in dependencies.catalog.agents:
-        return run
-    agents = list(dependencies.resolver.agent(record.agent).reachable(sub_agents=True))
+def as_answered(dependencies: Dependencies, record: RunRecord, run: Run, answers: Mapping[str, Answer]) -> Run:
+    """The run with its decisions, and with only what is still open, for those who may decide on it now."""
+    approvals = [each for each in run.approvals if each.id not in answers]
+    if not record.local:
+        approvals = [with_current_approvers(dependencies, record.agent, record.identity, each) for each in approvals]
+    questions = [each for each in run.questions if each.id not in answers]
+    ends = [*(each.expires_at for each in approvals), *(each.expires_at for each in questions)]
+    return replace(
+        run,
+        approvals=approvals,
+        questions=questions,
+        expires_at=min(filter(None, [*ends, *(each.until for each in run.waits)]), default=None),
+        decisions=[_decision(*each) for each in answers.items() if each[1].kind == "decision"],
+    )
 
-    def updated(approval: Approval) -> Approval:
-        if approval.server:
-            server = dependencies.catalog.remote_mcp_servers.get(approval.server)
-            return replace(approval, approvers=list(server.approvers)) if server else approval
-        owners = (agent for agent in agents if approval.agent in (agent.name, None))  # format 1 does not name one
-        tool = next((tool for agent in owners for tool in agent.function_tools if tool.name == approval.tool), None)
-        return replace(approval, approvers=list(tool.policy.approvers)) if tool else approval
 
-    return replace(run, approvals=[updated(approval) for approval in run.approvals])
+def with_current_approvers(dependencies: Dependencies, entry: str, requester: Identity, approval: Approval) -> Approval:
+    """Who may decide follows the catalog that is deployed now, unless that has a function for it, or lacks the tool."""
+    named: Approvers = approval.approvers
+    if server := dependencies.catalog.remote_mcp_servers.get(approval.server or ""):
+        named = server.approvers
+    elif tool := tool_of(dependencies, entry, approval):
+        named = tool.policy.approvers
+    return replace(approval, approvers=or_default(approval.approvers if callable(named) else named, requester))
 
 
-async def timed_steps(store: Store, record: RunRecord) -> list[TimedStep]:
-    return timeline(Contents(decode(await store.call(store.runs.journal, record))))
+def tool_of(dependencies: Dependencies, entry: str, approval: Approval) -> ResolvedTool | None:
+    """The tool that an approval is for, if the catalog's agent `entry` still leads to it."""
+    if approval.server or entry not in dependencies.catalog.agents:
+        return None
+    agents = dependencies.resolver.agent(entry).reachable(sub_agents=True)
+    owners = (agent for agent in agents if approval.agent in (agent.name, None))  # format 1 does not name one
+    return next((tool for agent in owners for tool in agent.function_tools if tool.name == approval.tool), None)
+
+
+async def journal_of(store: Store, record: RunRecord) -> Contents:
+    return Contents(decode(await store.call(store.runs.journal, record)))
+
+
+def _decision(approval_id: str, answer: Answer) -> DecisionMade:
+    return DecisionMade.parse(
+        {**answer.value, "id": approval_id, "by": answer.by, "at": answer.at, "reason": answer.note}
+    )

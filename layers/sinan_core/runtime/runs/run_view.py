@@ -7,19 +7,19 @@ from dataclasses import replace
 from sinan_core.errors import RunErrorKind
 from sinan_core.items import citations_in
 from sinan_core.runtime.journal.contents import Contents
-from sinan_core.runtime.journal.entries import Result
+from sinan_core.runtime.journal.entries import ApprovalWait, QuestionWait, Result, SignalWait, Sleep, Wait
 from sinan_core.runtime.journal.places import OPENED, ROOT
 from sinan_core.runtime.verdicts import guardrail_report
 from sinan_core.sdk.failures import classify_run_error, safe_message
 from sinan_core.stores.record import RunRecord
 from sinan_core.text import clean_text
-from sinan_core.types.runs import Approval, Run, Status, TimedStep, UnknownOutcome
+from sinan_core.types.runs import Approval, OpenWait, Question, Run, Status, TimedStep, UnknownOutcome
 
 
 def run_view(record: RunRecord, status: Status, journal: Contents | None = None) -> Run:
-    """The run as every door reports it, without a response, an error or approvals."""
+    """The run as every door reports it, without a response, an error, or what it waits for."""
     journal = journal or Contents()
-    responses = [response for _, response in journal.responses()]
+    responses = [response for _, response in journal.responses() if not response.detached]
     return Run(
         run_id=record.run_id,
         status=status,
@@ -33,6 +33,7 @@ def run_view(record: RunRecord, status: Status, journal: Contents | None = None)
         citations=list(dict.fromkeys(each for response in responses for each in citations_in(response.output))),
         model=responses[-1].model if responses else None,
         provider=responses[-1].provider if responses else None,
+        detached=[result.detached for result in journal.all(Result) if result.detached],
     )
 
 
@@ -48,14 +49,18 @@ def with_failure(run: Run, error: BaseException) -> Run:
     )
 
 
-def with_open_waits(run: Run, journal: Contents, answered: set[str]) -> Run:
-    """The run with the approvals that it has asked for and not been given."""
-    unfinished = (call for call in journal.calls(sub_agents=True) if call.result not in journal)
-    waits = [wait for call in unfinished if (wait := journal.get(call.approval)) and wait.id not in answered]
-    approvals = [
-        Approval(wait.id, wait.tool, wait.arguments, wait.approvers, wait.agent, wait.server) for wait in waits
-    ]
-    return replace(run, approvals=approvals, expires_at=min((wait.until for wait in waits), default=None))
+def with_waits(run: Run, waits: list[Wait]) -> Run:
+    approvals, questions, others = [], [], []
+    for wait in waits:
+        if isinstance(wait, ApprovalWait):
+            approvals.append(
+                Approval(wait.id, wait.tool, wait.arguments, wait.approvers, wait.agent, wait.server, wait.until)
+            )
+        elif isinstance(wait, QuestionWait):
+            questions.append(Question(wait.id, wait.prompt, wait.schema, wait.until))
+        elif isinstance(wait, Sleep | SignalWait):
+            others.append(OpenWait("sleep" if isinstance(wait, Sleep) else "signal", wait.name, wait.until))
+    return replace(run, approvals=approvals, questions=questions, waits=others)
 
 
 def timeline(journal: Contents) -> list[TimedStep]:
@@ -65,7 +70,8 @@ def timeline(journal: Contents) -> list[TimedStep]:
         depth = conversation.depth
         for _, each in journal.responses(conversation):
             usage = each.tokens.to_usage()
-            steps.append(TimedStep("model", each.agent, each.model, depth, each.started, each.ended, usage=usage))
+            if not each.detached:
+                steps.append(TimedStep("model", each.agent, each.model, depth, each.started, each.ended, usage=usage))
         for call, begun in journal.begun_tools(conversation):
             result = journal.get(call.result) or Result()
             steps.append(
@@ -87,7 +93,11 @@ def _active_agent(record: RunRecord, journal: Contents) -> str:
 def _unknown_outcomes(journal: Contents) -> list[UnknownOutcome]:
     unknown = []
     for call in journal.calls(sub_agents=True):
-        begun, result = journal.get(call.begun), journal.get(call.result)
-        if begun and (result.unknown if result else not begun.repeatable):
-            unknown.append(UnknownOutcome(id=begun.id, tool=begun.tool, idempotency_key=begun.key))
+        if not (begun := journal.get(call.begun)):
+            continue
+        for each, result in [(begun, journal.get(call.result)), *(journal.steps(call) if begun.resumable else ())]:
+            if result.unknown if result else not each.repeatable:
+                unknown.append(UnknownOutcome(id=each.id, tool=each.tool, idempotency_key=each.key))
+                if each.step:
+                    unknown[-1]["step"] = each.step
     return unknown

@@ -7,7 +7,7 @@ import logging
 import math
 import secrets
 from collections.abc import Awaitable
-from contextvars import ContextVar
+from contextvars import Context, ContextVar
 from dataclasses import dataclass
 
 from sinan_core.errors import NotFound, Refusal, SessionBusy
@@ -18,6 +18,7 @@ from sinan_core.runtime.runs.execution import Execution
 from sinan_core.runtime.runs.finalize import Outcome
 from sinan_core.runtime.runs.handles import FollowedRun, LiveRun, RunHandle
 from sinan_core.runtime.runs.host import Host
+from sinan_core.runtime.runs.quotas import accept_if_room
 from sinan_core.runtime.runs.reading import current_view
 from sinan_core.sdk.failures import log_fields
 from sinan_core.stores.head import Head, SessionKey
@@ -50,29 +51,29 @@ class Runtime(Dependencies):
     async def start(self, request: RunRequest, attempt: Attempt) -> RunHandle:
         """Begin a run here and now, or follow the one that has its id already. Raises a `Refusal` otherwise."""
         line, record = self.store.line, self._record_for(request, attempt)
-        cleared = False
+        cleared: list[list[str]] = []
         while True:
             try:
-                return self.execute(await self.store.call(line.admit, record, request.to_stored()), attempt, request)
+                return self.execute(await accept_if_room(self, line.admit, record, request), attempt, request)
             except Duplicate as duplicate:
                 return self.follow(_same_request(duplicate.record, record), attempt.deadline)
             except SessionBusy:
                 head = await self.store.call(line.head, record.session)
-                if cleared or not head.is_free(self.clock.now_ms()) or not await self._clear(head, attempt.deadline):
+                may_be_cleared = head.open_runs not in cleared and head.is_free(self.clock.now_ms())
+                if not (may_be_cleared and await self._clear(head, attempt.deadline)):
                     raise _busy(head) from None
-                cleared = True
+                cleared.append(head.open_runs)
 
     async def submit(self, request: RunRequest) -> Run:
         """Accept a run for a worker. Once it is stored the sweep will find it, even if the wake-up is lost."""
         record = await self.enqueue(request)
-        if record.running:
-            await self.wake(record.session)
+        await self.wake_for(record)
         return await current_view(self, record)
 
     async def enqueue(self, request: RunRequest) -> RunRecord:
         record = self._record_for(request, Attempt())
         try:
-            return await self.store.call(self.store.line.enqueue, record, request.to_stored())
+            return await accept_if_room(self, self.store.line.enqueue, record, request)
         except Duplicate as duplicate:
             return _same_request(duplicate.record, record)
 
@@ -81,7 +82,7 @@ class Runtime(Dependencies):
         attempt = Attempt(deadline, stream=True, job=True)
         record = self._record_for(request, attempt)
         try:
-            lease = await self.store.call(self.store.line.admit, record, request.to_stored())
+            lease = await accept_if_room(self, self.store.line.admit, record, request)
         except Duplicate as duplicate:
             if duplicate.record:
                 _same_request(duplicate.record, record)
@@ -112,17 +113,18 @@ class Runtime(Dependencies):
 
     async def carry_on(self, record: RunRecord, attempt: Attempt) -> RunHandle:
         """Continue a run that has just been answered, unless another process is at it."""
-        claimed = await self.store.call(self.store.line.claim, record.session, record.run_id)
+        claimed = await self.store.call(self.store.line.claim, record.line, record.run_id)
         return self.execute(claimed, attempt) if isinstance(claimed, Lease) else self.follow(record, attempt.deadline)
 
     def execute(self, lease: Lease, attempt: Attempt, request: RunRequest | None = None) -> LiveRun:
-        execution = Execution(self, lease, attempt, self.announces)
+        execution = Execution(self, lease, attempt, self.announces, self._execute_on_its_own)
 
         async def run() -> Outcome:
             executing.set(lease.record.run_id)
             outcome = await execution.run(request)
-            if not attempt.job and (outcome.resume_in == 0 or (outcome.others_wait and outcome.record.ended)):
-                await self.wake(lease.record.session)
+            has_left_work = outcome.resume_in == 0 or (outcome.others_wait and outcome.record.ended)
+            if (has_left_work and not attempt.job) or outcome.run.status == "queued":
+                await self.wake(outcome.record.line)
             await self.follow_up(outcome)
             return outcome
 
@@ -139,12 +141,17 @@ class Runtime(Dependencies):
     async def revive(self, record: RunRecord) -> None:
         """Call a worker if the run is overdue and nothing is working on its session."""
         overdue = not record.ended and (record.due or 0) <= self.clock.now_ms()
-        if overdue and (await self.store.call(self.store.line.head, record.session)).is_stalled(self.clock.now_ms()):
-            await self.wake(record.session)
+        if overdue and (await self.store.call(self.store.line.head, record.line)).is_stalled(self.clock.now_ms()):
+            await self.wake(record.line)
 
     async def wake(self, session: SessionKey) -> None:
         if self.host:
             await _logged(self.host.wake(session))
+
+    async def wake_for(self, record: RunRecord) -> None:
+        """Call a worker for a run that has just been accepted or answered, if it can go on."""
+        if record.running:
+            await self.wake(record.line)
 
     async def follow_up(self, outcome: Outcome) -> None:
         if self.host:
@@ -162,22 +169,28 @@ class Runtime(Dependencies):
         if self.host and record.unannounced and not record.running:
             await _logged(publish(self.host))
 
+    async def _execute_on_its_own(self, lease: Lease, attempt: Attempt) -> Outcome:
+        """In an empty context, or the calling run would count and trace this one's model calls as its own."""
+        return await Context().run(self.execute, lease, attempt).outcome()
+
     def _record_for(self, request: RunRequest, attempt: Attempt) -> RunRecord:
         if attempt.live is None:
             definition = self.catalog.agents.get(request.agent)
-            if definition is None or not definition.can_be_addressed_by(request.caller):
+            if definition is None or not definition.can_be_addressed_by(request.identity):
                 raise NotFound("agent")
         return request.record(request.run_id or f"run_{secrets.token_hex(16)}", local=attempt.live is not None)
 
     async def _clear(self, head: Head, deadline: Deadline) -> bool:
-        """Finish a run that is in a new turn's way although its process died or its approval expired."""
-        current = await self.store.call(self.store.runs.get, head.key.caller, head.run) if head.run else None
-        abandoned = not head.run or head.holder or head.paused or (current and current.local)
-        ours = self.host or not current or current.local  # a library has no deployment's catalog
-        if head.waiting or not (abandoned and ours):
+        """Finish a run that is in a new turn's way although its process died, or its wait is over."""
+        first = next(iter(head.open_runs), "")
+        current = await self.store.call(self.store.runs.get, head.key.owner, first) if first else None
+        is_local = bool(current and current.local)
+        abandoned = not head.run or head.holder or head.paused or is_local
+        ours = self.host or not current or is_local  # a library has no deployment's catalog
+        if (head.waiting and not is_local) or not (abandoned and ours):
             await self.wake(head.key)
             return False
-        claimed = await self.store.call(self.store.line.claim, head.key, head.run or "")
+        claimed = await self.store.call(self.store.line.claim, head.key, first)
         if isinstance(claimed, Lease):
             await self.execute(claimed, Attempt(deadline, stream=True)).outcome()
         return True
@@ -193,7 +206,7 @@ def _same_request(existing: RunRecord | None, record: RunRecord) -> RunRecord:
 
 def _busy(head: Head) -> SessionBusy:
     if head.paused:
-        return SessionBusy(f"Run {head.run} of this session is waiting for an approval. Decide on it or cancel it.")
+        return SessionBusy(f"Run {head.run} of this session is paused. Give it what it waits for, or cancel it.")
     return SessionBusy()
 
 

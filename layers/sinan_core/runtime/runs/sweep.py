@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import asyncio
 import logging
+from itertools import islice
 
 from sinan_core.runtime.deadline import Deadline
 from sinan_core.runtime.runs.reading import current_view
 from sinan_core.runtime.runs.runtime import Runtime
 from sinan_core.sdk.failures import log_fields
 from sinan_core.stores.head import SessionKey
+
+_AT_ONCE = 25
+"""Many sleeps may end in the same minute."""
 
 log = logging.getLogger("sinan")
 
@@ -18,13 +23,17 @@ async def sweep(runtime: Runtime, deadline: Deadline) -> None:
     store = runtime.store
     overdue = store.runs.overdue()
     woken: set[SessionKey] = set()
-    while not deadline.near and (pk := await store.call(next, overdue, None)):
-        try:
-            await _look_after(runtime, pk, woken)
-        except Exception as error:
-            log.error("The sweep skipped a run", extra={"pk": pk, **log_fields(error)})
-            if runtime.host:
-                runtime.host.report_skipped()
+    while not deadline.near and (pks := await store.call(lambda: list(islice(overdue, _AT_ONCE)))):
+        await asyncio.gather(*(_look_after_or_skip(runtime, pk, woken) for pk in pks))
+
+
+async def _look_after_or_skip(runtime: Runtime, pk: str, woken: set[SessionKey]) -> None:
+    try:
+        await _look_after(runtime, pk, woken)
+    except Exception as error:
+        log.error("The sweep skipped a run", extra={"pk": pk, **log_fields(error)})
+        if runtime.host:
+            runtime.host.report_skipped()
 
 
 async def _look_after(runtime: Runtime, pk: str, woken: set[SessionKey]) -> None:
@@ -32,6 +41,6 @@ async def _look_after(runtime: Runtime, pk: str, woken: set[SessionKey]) -> None
         return
     if record.unannounced and not record.running:
         await runtime.announce(record, await current_view(runtime, record))
-    if not record.ended and record.session not in woken:
-        woken.add(record.session)
+    if not record.ended and record.line not in woken:
+        woken.add(record.line)
         await runtime.revive(record)

@@ -28,7 +28,7 @@ def read_turns(
         numbers = left[:limit]
     turns = {number: _with_its_run(store, turn) for number, turn in store.sessions.ended_turns(head, numbers).items()}
     for number, run_id in enumerate(head.open_runs, head.turns + 1):
-        if number in numbers and (record := store.runs.get(key.caller, run_id)):
+        if number in numbers and (record := store.runs.get(key.owner, run_id)):
             turns[number] = _turn_of(store, record)
     in_order = numbers[::-1] if newest_first else numbers
     return [turns[number] for number in in_order if number in turns], in_order[-1] if len(left) > limit else None
@@ -36,13 +36,14 @@ def read_turns(
 
 def _turn_of(store: Store, record: RunRecord) -> Turn:
     run, request = store.runs.result(record), store.runs.request(record)
+    asked = RunRequest.from_stored(request) if request else None
     return Turn(
         run_id=record.run_id,
         created_at=record.created / 1000,
-        user=record.caller,
+        user=record.identity.name,
         agent=run.agent if run else record.agent,
         status=record.status,
-        message=RunRequest.from_stored(request).message if request else None,
+        message=asked.message if asked and not asked.origin else None,
         response=run.response if run else None,
     )
 

@@ -28,10 +28,10 @@ class Index(NamedTuple):
 
 
 LISTING = Index("listing", "ipk", "isk")
-"""Each caller's sessions, and the runs that are open. It also gives a row's `label`."""
+"""Each owner's sessions, and the runs that are open. It also gives a row's `label`."""
 
 OWNED = Index("owned", "opk", "osk")
-"""Each caller's runs, by the time that they were accepted."""
+"""Each owner's runs, by the time that they were accepted."""
 
 
 @dataclass(frozen=True, slots=True)

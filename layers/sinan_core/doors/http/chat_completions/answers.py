@@ -26,7 +26,7 @@ from sinan_core.types.events import (
     TextDelta,
     ToolCalled,
 )
-from sinan_core.types.runs import Run
+from sinan_core.types.runs import PAUSED, Run
 
 NO_RETRY = {"x-should-retry": "false"}
 """The stock client would otherwise repeat a 409, 429 or 5xx, and with it the tool calls that have been made."""
@@ -152,9 +152,11 @@ class _Text:
 
 
 def _failure(run: Run) -> tuple[int, str, str]:
-    if run.status == "requires_action":
+    if run.approvals and run.status == "requires_action":
         tools = ", ".join(approval.tool for approval in run.approvals)
         return 409, "requires_action", f"The run is waiting for approval of {tools}."
+    if run.status in PAUSED:
+        return 409, run.status, "The run is waiting for an answer, a signal or the end of a sleep."
     if not (run.error_kind and run.error):
         return 504, "run_unfinished", "The run is still going, and will finish by itself."
     return _STATUS.get(run.error_kind, 500), str(run.error_kind), run.error

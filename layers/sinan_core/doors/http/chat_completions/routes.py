@@ -54,7 +54,7 @@ def _model(agent: AgentDefinition) -> dict[str, Any]:
 
 def _agent(exchange: Exchange, name: str) -> AgentDefinition:
     agent = exchange.service.catalog.agents.get(name)
-    if agent is None or not agent.can_be_addressed_by(exchange.caller):
+    if agent is None or not agent.can_be_addressed_by(exchange.identity):
         raise NotFound("model")
     return agent
 
@@ -75,7 +75,7 @@ def _request(exchange: Exchange, body: CompletionBody) -> RunRequest:
     return RunRequest(
         agent.name,
         turns[-1].text,
-        exchange.caller,
+        exchange.identity,
         run_id=exchange.run_id,
         history=history or None,
         model_settings=body.model_dump(include={"temperature", "top_p"}, exclude_none=True) or None,

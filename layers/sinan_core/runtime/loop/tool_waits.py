@@ -1,0 +1,83 @@
+"""Questions, sleeps and signals: the waits that a resumable tool asks for."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Mapping
+from typing import Any
+
+from sinan_core.errors import ToolError
+from sinan_core.plain_json import texts_in
+from sinan_core.runtime.failures import wait_expired
+from sinan_core.runtime.journal.entries import QuestionWait, Settled, SignalWait, Sleep, Wait
+from sinan_core.runtime.journal.places import Place
+from sinan_core.runtime.loop.scope import ConversationScope
+from sinan_core.sdk.arguments import schema_fault
+from sinan_core.stores.answers import signal_id
+
+LONGEST_WAIT_SECONDS = 366 * 86_400
+SHORT_SLEEP_SECONDS = 10
+"""A sleep that has no more than this to go is not worth a pause."""
+
+
+class ToolWaits:
+    """Each method raises `Paused` until its wait has ended, and a `ToolError` for what the tool may handle."""
+
+    def __init__(self, scope: ConversationScope) -> None:
+        self._scope = scope
+        self._run = scope.run
+        self._journal = scope.run.journal
+        self._clock = scope.run.dependencies.clock
+
+    async def ask(self, place: Place, prompt: str, schema: Mapping[str, Any], timeout: float | None) -> Any:
+        wait = self._journal.get(place.wait(QuestionWait))
+        if wait is None:
+            if fault := schema_fault(schema):
+                raise ToolError(f"The schema of a question is not valid: {fault}")
+            choices = schema.keys() - {"type"}
+            text = "\n".join([prompt, *texts_in([schema[key] for key in sorted(choices)])])
+            if place.settled in self._journal or not await self._scope.guardrails.may_ask(text):
+                self._journal.record(place.settled, Settled(blocked=True))
+                raise ToolError("The question was not asked, because a guardrail forbids showing it.")
+            until = self._run.until_a_person_answers() if timeout is None else self._after(timeout)
+            wait = QuestionWait(f"question_{self._run.info(place).idempotency_key}", until, prompt, dict(schema))
+        return await self._value(place, wait, may_lapse=timeout is not None)
+
+    async def wait_for(self, place: Place, name: str, timeout: float | None) -> Any:
+        wait = self._journal.get(place.wait(SignalWait))
+        if wait is None:
+            until = self._latest() if timeout is None else self._after(timeout)
+            wait = SignalWait(signal_id(name), until, name)
+        return await self._value(place, wait, may_lapse=timeout is not None)
+
+    async def begin_sleep(self, place: Place, seconds: float, name: str) -> Sleep:
+        key = place.wait(Sleep)
+        return self._run.waits.begin(key, self._journal.get(key) or Sleep("", self._after(seconds), name))
+
+    async def sleep_here_if_short(self, sleep: Sleep) -> None:
+        is_in_time = sleep.until < self._run.attempt.deadline.last_start
+        while is_in_time and 0 < (left := sleep.until - self._clock.now()) <= SHORT_SLEEP_SECONDS:
+            await self._clock.sleep(left)
+
+    async def end_sleep(self, place: Place, sleep: Sleep) -> None:
+        self._run.waits.wait(place.wait(Sleep), sleep)
+
+    async def _value(self, place: Place, wait: Wait, *, may_lapse: bool) -> Any:
+        answer = self._run.waits.wait(place.wait(type(wait)), wait)
+        if answer is None and may_lapse:
+            return None
+        if answer is None:
+            raise wait_expired()
+        if not await self._scope.may_hear(place, "\n".join(texts_in(answer.value))):
+            raise ToolError(f"The {answer.kind} has come, but a guardrail rejected it.")
+        return copy.deepcopy(answer.value)
+
+    def _after(self, seconds: float) -> float:
+        until = self._clock.now() + seconds
+        if not until <= self._latest():  # also for NaN
+            raise ToolError("A wait must end within a year, and before its run reaches the retention period.")
+        return max(until, 0)
+
+    def _latest(self) -> float:
+        in_a_year = self._clock.now() + LONGEST_WAIT_SECONDS
+        return min(in_a_year, self._run.record.expires or in_a_year)
