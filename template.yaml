@@ -4,7 +4,7 @@ Description: Sinan agents with a streaming API, a job queue, durable conversatio
 
 Parameters:
   SignIn: {Type: String, Default: iam, AllowedValues: [iam, bearer], Description: "SigV4, or API keys and OIDC tokens"}
-  JwtIssuer: {Type: String, Default: "", AllowedPattern: '(https://\S+)?', Description: Empty accepts API keys only}
+  JwtIssuer: {Type: String, Default: "", AllowedPattern: '(https://\S+)?', Description: "The iss claim of your tokens, copied exactly. Empty accepts API keys only"}
   JwtAudience: {Type: String, Default: "", Description: Comma-separated audiences or client ids}
   CorsOrigins:
     Type: String

@@ -45,7 +45,9 @@ class Provider(BaseHTTPRequestHandler):
             {**jwt.algorithms.ECAlgorithm.to_jwk(CURVE.public_key(), as_dict=True), "kid": "curve"},
         ]
         discovery = self.path.endswith("/.well-known/openid-configuration")
-        self.send_response(503 if self.server.down else 200)
+        self.server.agents.append(self.headers["User-Agent"])
+        is_blocked = self.headers["User-Agent"].startswith("Python-urllib")  # as behind Cloudflare
+        self.send_response(403 if is_blocked else 503 if self.server.down else 200)
         self.end_headers()
         self.wfile.write(json.dumps({"jwks_uri": f"{self.server.url}/keys"} if discovery else {"keys": keys}).encode())
 
@@ -57,6 +59,7 @@ class Provider(BaseHTTPRequestHandler):
 def provider(monkeypatch):
     with HTTPServer(("127.0.0.1", 0), Provider) as server:
         server.url, server.seen, server.down = f"http://127.0.0.1:{server.server_port}", [], False
+        server.agents = []
         server.issuer = f"{server.url}/{time.monotonic_ns()}/"
         monkeypatch.setenv("SINAN_JWT_ISSUER", server.issuer)
         monkeypatch.setenv("SINAN_JWT_AUDIENCE", "api://sinan, app-client")
@@ -136,6 +139,27 @@ def test_every_bad_token_gets_the_same_refusal(provider, fault):
 )
 def test_a_malformed_header_is_refused_without_asking_the_provider(provider, header):
     assert (refusal(header), provider.seen) == (REFUSED, [])
+
+
+def test_an_issuer_that_blocks_urllib_gives_its_discovery_document_and_keys(provider):
+    assert (caller(provider.token()), provider.agents) == ("jwt:ana", ["sinan-authorizer"] * 2)
+
+
+@pytest.mark.parametrize(
+    ("named", "shown"),
+    [
+        ("https://issuer-cognito-idp.example/pool", "'https://issuer-cognito-idp.example/pool'"),
+        ("a\nb\x1bé" + "c" * 5000, "'a\\nb\\x1b\\xe9" + "c" * 187),
+        (None, "missing or not text"),
+    ],
+    ids=["another", "long and unprintable", "none"],
+)
+def test_the_log_shows_both_issuers_when_they_differ(provider, caplog, named, shown):
+    assert refusal(f"Bearer {provider.token(iss=named)}") == REFUSED
+    assert caplog.messages == [
+        f"JwtIssuer is '{provider.issuer}', but a token's unverified iss is {shown}",
+        "Refused a token: InvalidIssuerError",
+    ]
 
 
 def test_tokens_are_refused_when_no_issuer_is_set(provider, monkeypatch):

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Collection
 from functools import cached_property
 from urllib.parse import urlsplit
-from urllib.request import urlopen
+from urllib.request import Request, urlopen
 
 import jwt
 
@@ -15,6 +15,8 @@ _ALGORITHMS = ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "E
 _CLOCK_SKEW_SECONDS = 5
 _TIMEOUT_SECONDS = 4
 _MAX_SUBJECT = 255  # OpenID Connect's own limit
+_MAX_LOGGED = 200
+_HEADERS = {"User-Agent": "sinan-authorizer"}  # issuers behind Cloudflare answer urllib's own with 403
 
 
 class Issuer:
@@ -39,7 +41,10 @@ class Issuer:
     def _subject(self, token: str) -> str:
         # Unverified claims only choose the checks; the signature then covers these same claims.
         unverified = jwt.decode(token, options={"verify_signature": False})
-        if unverified.get("iss") != self._url:
+        if (named := unverified.get("iss")) != self._url:
+            # Anyone can send this text, so it is escaped and cut.
+            shown = ascii(named)[:_MAX_LOGGED] if isinstance(named, str) else "missing or not text"
+            logger.warning("JwtIssuer is %a, but a token's unverified iss is %s", self._url, shown)
             raise jwt.InvalidIssuerError
         # A Cognito access token has no audience and names its app client instead.
         by_client = "aud" not in unverified and unverified.get("token_use") == "access"
@@ -62,8 +67,8 @@ class Issuer:
     @cached_property
     def _keys(self) -> jwt.PyJWKClient:
         discovery = f"{self._url.rstrip('/')}/.well-known/openid-configuration"
-        with urlopen(discovery, timeout=_TIMEOUT_SECONDS) as response:
-            return jwt.PyJWKClient(_secure(json.load(response)["jwks_uri"]), timeout=_TIMEOUT_SECONDS)
+        with urlopen(Request(discovery, headers=_HEADERS), timeout=_TIMEOUT_SECONDS) as response:
+            return jwt.PyJWKClient(_secure(json.load(response)["jwks_uri"]), headers=_HEADERS, timeout=_TIMEOUT_SECONDS)
 
 
 def _secure(url: str) -> str:
