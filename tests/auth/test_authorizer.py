@@ -5,15 +5,19 @@ import subprocess
 import sys
 import threading
 import time
+from bisect import bisect
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import httpx2
 import jwt
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
+from benchmarks.processes import free_port
 from sinan_core import aws
 from sinan_core.auth.authorizer import handler
 from sinan_core.cli import main
+from tests.support.processes import running, user_environment, wait_for_port
 
 STAGE = "arn:aws:execute-api:us-east-1:123456789012:abc123/live"
 RSA, STRANGER = (rsa.generate_private_key(65537, 2048) for _ in range(2))
@@ -75,14 +79,15 @@ def provider(monkeypatch):
 
 
 def test_the_policy_covers_the_stage_whichever_route_was_asked_first(provider):
-    header = f"bearer  {provider.token()}"
+    header = f"bearer  {provider.token(exp=4_000_000_000)}"
+    claims = f'{{"iss":"{provider.issuer}","sub":"ana","aud":"api://sinan","exp":4000000000}}'
     expected = {
         "principalId": "jwt:ana",
         "policyDocument": {
             "Version": "2012-10-17",
             "Statement": [{"Effect": "Allow", "Action": "execute-api:Invoke", "Resource": f"{STAGE}/*"}],
         },
-        "context": {"caller": "jwt:ana"},
+        "context": {"caller": "jwt:ana", "claims": claims},
     }
     assert [authorize(header), authorize(header, "POST/v1/runs/a:b/cancel")] == [expected, expected]
     assert [path.rsplit("/")[-1] for path in provider.seen] == ["openid-configuration", "keys"]
@@ -120,6 +125,7 @@ def test_each_providers_tokens_sign_in(provider, claims):
         {"sub": ""},
         {"sub": 7},
         {"sub": "a\nb"},
+        {"score": float("inf")},
         {"key": STRANGER},
         {"kid": "unknown"},
         {"kid": "curve"},
@@ -139,6 +145,43 @@ def test_every_bad_token_gets_the_same_refusal(provider, fault):
 )
 def test_a_malformed_header_is_refused_without_asking_the_provider(provider, header):
     assert (refusal(header), provider.seen) == (REFUSED, [])
+
+
+def test_a_tokens_claims_are_passed_on_as_one_ascii_string(provider):
+    own = {"name": "Zoë 李 🙂\x7f", "groups": ["staff"], "address": {"country": "TR"}, "email_verified": True}
+    claims = authorize(f"Bearer {provider.token(**own)}")["context"]["claims"]
+    assert claims.isascii() and claims.isprintable()
+    assert json.loads(claims).items() >= {**own, "sub": "ana", "iss": provider.issuer}.items()
+
+
+def largest_token(provider, letter):
+    """The longest that is accepted, with a claim of this letter in plain UTF-8, which escaping makes grow the most."""
+
+    def token(count):
+        claims = {"iss": provider.issuer, "sub": "ana", "aud": "api://sinan", "exp": 4e9, "name": letter * count}
+        return jwt.api_jws.encode(json.dumps(claims, ensure_ascii=False).encode(), RSA, "RS256", {"kid": "rsa"})
+
+    count = bisect(range(16_384), 16_384, key=lambda count: len(f"Bearer {token(count)}")) - 1
+    assert refusal(f"Bearer {token(count + 1)}") == REFUSED
+    return token(count)
+
+
+def test_the_largest_token_gets_through_both_web_servers(provider, make_sinan, resources, config, tmp_path):
+    local, port = make_sinan(config), free_port()
+    variables = resources.environment | {"SINAN_CONFIG_DIR": str(config), "AWS_LWA_PORT": str(port)}
+    command = [sys.executable, "-m", "sinan_core.doors.http"]
+
+    with running(command, tmp_path / "api.log", env=user_environment() | variables) as process:
+        wait_for_port(port, process)
+        for letter in "é李🙂\x7f":
+            bearer = f"Bearer {largest_token(provider, letter)}"
+            identity = authorize(bearer)["context"]
+            adapted = {"Authorization": bearer, "x-amzn-request-context": json.dumps({"authorizer": identity})}
+            stand_in = {"Authorization": bearer, "X-Sinan-Caller": "jwt:ana", "X-Sinan-Claims": identity["claims"]}
+
+            assert httpx2.get(f"http://127.0.0.1:{port}/v1/agents", headers=adapted).status_code == 200
+            assert local.http.get("/v1/agents", headers=stand_in).status_code == 200
+    assert len(adapted["x-amzn-request-context"]) > 80_000
 
 
 def test_an_issuer_that_blocks_urllib_gives_its_discovery_document_and_keys(provider):
@@ -202,6 +245,10 @@ def test_keys_sign_in_until_revoked_by_id_or_name(keys):
     assert (refusal(f"Bearer {old}"), caller(new)) == (REFUSED, "key:ci")
     assert [keys("revoke", "ci")[0], keys("revoke", "ci")[0], keys("revoke", "shop")[0]] == [0, 1, 0]
     assert (refusal(f"Bearer {new}"), keys("list")) == (REFUSED, (0, ""))
+
+
+def test_a_key_has_no_claims(keys):
+    assert authorize(f"Bearer {keys('create', 'ci')[1]}")["context"] == {"caller": "key:ci"}
 
 
 def test_only_a_hash_is_stored_and_it_is_no_key(keys, resources):

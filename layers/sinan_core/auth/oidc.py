@@ -4,6 +4,7 @@ import json
 import logging
 from collections.abc import Collection
 from functools import cached_property
+from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import Request, urlopen
 
@@ -28,17 +29,17 @@ class Issuer:
         self._url = _secure(url)
         self._audiences = list(audiences)
 
-    def caller(self, token: str) -> str | None:
-        """The caller that a valid token stands for. An issuer that cannot be reached raises instead."""
+    def claims(self, token: str) -> dict[str, Any] | None:
+        """The claims of a valid token, which include `sub`. An issuer that cannot be reached raises instead."""
         try:
-            return f"jwt:{self._subject(token)}"
+            return self._verified(token)
         except jwt.PyJWKClientConnectionError:
             raise
         except jwt.PyJWTError as error:
             logger.warning("Refused a token: %s", type(error).__name__)
             return None
 
-    def _subject(self, token: str) -> str:
+    def _verified(self, token: str) -> dict[str, Any]:
         # Unverified claims only choose the checks; the signature then covers these same claims.
         unverified = jwt.decode(token, options={"verify_signature": False})
         if (named := unverified.get("iss")) != self._url:
@@ -62,7 +63,7 @@ class Issuer:
         subject: str = claims["sub"]
         if not (0 < len(subject) <= _MAX_SUBJECT and subject.isprintable()):
             raise jwt.InvalidTokenError
-        return subject
+        return claims
 
     @cached_property
     def _keys(self) -> jwt.PyJWKClient:

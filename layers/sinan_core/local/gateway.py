@@ -2,19 +2,22 @@
 
 import json
 import uuid
+from contextlib import suppress
 
 from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from sinan_core.auth.authorizer import TOKEN_CALLER, token_identity
 from sinan_core.clock import Clock
+from sinan_core.errors import Refusal
 from sinan_core.local.loopback import HOST
 
 DEFAULT_CALLER = "local"
 REQUEST_BYTES = 6 * 1024 * 1024
 
 _OWN_NAMES = (HOST, "localhost")
-_ADAPTER_HEADERS = (b"x-amzn-request-context", b"x-amzn-lambda-context", b"x-sinan-caller")
+_ADAPTER_HEADERS = (b"x-amzn-request-context", b"x-amzn-lambda-context", b"x-sinan-caller", b"x-sinan-claims")
 
 
 def refusal(status: int, code: str, message: str) -> JSONResponse:
@@ -47,7 +50,7 @@ class LocalOnly:
 
 
 class Gateway:
-    """Calls `app` as the caller in `X-Sinan-Caller`, with a deadline `timeout` seconds away."""
+    """Calls `app` as `X-Sinan-Caller` and `X-Sinan-Claims` say, with a deadline `timeout` seconds away."""
 
     def __init__(self, app: ASGIApp, timeout: float, clock: Clock) -> None:
         self._clock = clock
@@ -60,12 +63,12 @@ class Gateway:
             await refusal(413, "too_large", f"A request is at most {REQUEST_BYTES} bytes.")(scope, receive, send)
             return
         try:
-            caller = headers.get("x-sinan-caller", "").encode("latin-1").decode().strip() or DEFAULT_CALLER
-        except UnicodeDecodeError:
-            await refusal(400, "bad_request", "X-Sinan-Caller is not UTF-8.")(scope, receive, send)
+            identity = _identity(headers)
+        except Refusal as error:
+            await refusal(400, error.code, str(error))(scope, receive, send)
             return
         request_id = str(uuid.uuid4())
-        request = {"requestId": request_id, "path": scope["path"], "authorizer": {"caller": caller}}
+        request = {"requestId": request_id, "path": scope["path"], "authorizer": identity}
         invocation = {"request_id": request_id, "deadline": int((self._clock.now() + self.timeout) * 1000)}
         passed = [
             *(header for header in scope["headers"] if header[0] not in _ADAPTER_HEADERS),
@@ -73,3 +76,25 @@ class Gateway:
             (b"x-amzn-lambda-context", json.dumps(invocation).encode()),
         ]
         await self._app({**scope, "headers": passed}, receive, send)
+
+
+def _identity(headers: Headers) -> dict[str, str]:
+    """What the authorizer would have said."""
+    caller = _text(headers, "X-Sinan-Caller") or DEFAULT_CALLER
+    claims = _text(headers, "X-Sinan-Claims")
+    if not caller.startswith(TOKEN_CALLER):
+        if claims is not None:
+            message = f"Only a token has claims. With X-Sinan-Claims, send X-Sinan-Caller: {TOKEN_CALLER}NAME."
+            raise Refusal("bad_request", message)
+        return {"caller": caller}
+    with suppress(ValueError, RecursionError):
+        if isinstance(given := {} if claims is None else json.loads(claims), dict):
+            return token_identity(caller, {"sub": caller.removeprefix(TOKEN_CALLER), **given})
+    raise Refusal("bad_request", 'X-Sinan-Claims is not a JSON object, such as {"email": "ada@example.com"}.')
+
+
+def _text(headers: Headers, name: str) -> str | None:
+    try:
+        return headers[name].encode("latin-1").decode().strip() if name in headers else None
+    except UnicodeDecodeError:
+        raise Refusal("bad_request", f"{name} is not UTF-8.") from None

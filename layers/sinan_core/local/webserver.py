@@ -108,7 +108,7 @@ class WebServer:
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
 
     def serve(self, front: ASGIApp) -> None:
-        self._server = _Server(_config(front, lifespan="off", ws="none", timeout_keep_alive=75))
+        self._server = _Server(_config(front, http="httptools", lifespan="off", ws="none", timeout_keep_alive=75))
         self.call(self._server.open(self._listener))
 
     def stop(self, grace: float) -> None:

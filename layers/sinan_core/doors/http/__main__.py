@@ -22,6 +22,7 @@ async def serve() -> None:
             create_app(service),
             host="127.0.0.1",
             port=int(os.environ.get("AWS_LWA_PORT", "8080")),
+            http="httptools",  # sets no limit on headers, and a token's claims can make one of 85 KB
             ws="none",
             log_config=None,
             access_log=False,
