@@ -21,7 +21,7 @@ Parameters:
     Description: The secret that holds the model key. Empty creates one for you to fill
   ModelBaseUrl: {Type: String, Default: "", AllowedPattern: '(https?://\S+)?', Description: Empty uses OpenAI}
   Bedrock: {Type: String, Default: "false", AllowedValues: ["false", "true"], Description: Allow Bedrock inference}
-  SecretArns: {Type: String, Default: "", AllowedPattern: '(arn:\S+)?', Description: Comma-separated secrets that agents may read}
+  SecretArns: {Type: String, Default: "", AllowedPattern: '(arn:\S+)?', Description: "Comma-separated ARNs of the secrets that providers, remote servers and get_secret may read"}
   PolicyArns: {Type: String, Default: "", AllowedPattern: '(arn:\S+)?', Description: Comma-separated IAM policies for your tools}
   RetentionDays: {Type: Number, Default: 0, MinValue: 0, Description: Days to keep conversations. 0 keeps them}
   LogRetentionDays: {Type: Number, Default: 30, AllowedValues: [1, 7, 14, 30, 90, 180, 365, 731, 3653], Description: Days to keep logs}

@@ -78,6 +78,7 @@ from sinan_core.run_info import RunInfo, current_run
 from sinan_core.sdk.failures import classify_run_error
 from sinan_core.sdk.outputs import recover_invalid_final_output
 from sinan_core.sdk.tool_errors import structured_tool_error
+from sinan_core.secrets_cache import get_secret
 from sinan_core.types.users import User
 
 __all__ = [
@@ -144,6 +145,7 @@ __all__ = [
     "get_agent_registry",
     "get_capability_registry",
     "get_guardrail_registry",
+    "get_secret",
     "get_tool_registry",
     "get_turn_budget",
     "load_agent_catalog",

@@ -9,6 +9,7 @@ from pathlib import Path
 from sinan_core.cli.check import load
 from sinan_core.errors import SinanError
 from sinan_core.mcp.builder import catalog_server
+from sinan_core.secrets_cache import project_secrets
 
 
 def run(server: str, config: Path, write_tools: bool) -> None:
@@ -17,7 +18,8 @@ def run(server: str, config: Path, write_tools: bool) -> None:
         if server not in catalog.mcp_servers:
             raise SinanError(f"no MCP server is named {server!r}. Valid: {', '.join(catalog.mcp_servers) or 'none'}")
         built = catalog_server(catalog, server, write_tools)
-    built.run("stdio")
+    with project_secrets(config):
+        built.run("stdio")
 
 
 @contextmanager

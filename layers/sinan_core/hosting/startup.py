@@ -17,6 +17,7 @@ from sinan_core.hosting.service import Service
 from sinan_core.hosting.warmup import NAME, warm_up
 from sinan_core.sdk.failures import log_fields
 from sinan_core.sdk.nested_runs import name_of
+from sinan_core.secrets_cache import forget_secrets
 from sinan_core.stores.head import SessionKey
 from sinan_core.stores.tables.table import Write
 
@@ -56,9 +57,10 @@ async def prime(service: Service, *models: type[BaseModel], plain: bool) -> None
 
 
 async def after_restore(service: Service) -> None:
-    """Every environment restored from one snapshot would otherwise share its random numbers and credentials."""
+    """Environments restored from one snapshot would otherwise share its random numbers, credentials and secrets."""
     random.seed()
     aws.reset()
+    forget_secrets()
     await _prime_aws(service)
 
 
@@ -72,7 +74,7 @@ async def _prime_aws(service: Service) -> None:
         await store.call(store.sessions.items, key)
         await service.wake(key)
         await service.call_aws("events", "put_events", Entries=[{}])
-        secrets.get(NAME)
+        await secrets.get(NAME)
     secrets.clear()
 
 

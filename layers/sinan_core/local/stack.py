@@ -22,6 +22,7 @@ from sinan_core.local.resources import Resources, connect
 from sinan_core.local.template import Template
 from sinan_core.local.webserver import WebServer
 from sinan_core.local.workers import WorkerPool
+from sinan_core.secrets_cache import SecretsCache, project_secrets
 from sinan_core.settings import Settings
 
 _LONGEST_SWEEP_SECONDS = 5
@@ -89,6 +90,8 @@ class Stack:
             aws = self._aws or cleanup.enter_context(Emulator(record=False))
             self.resources = Resources(aws if isinstance(aws, str) else aws.url, self._name, self._template)
             self.settings = self.resources.settings(self.settings)
+            secrets = SecretsCache(self.resources.endpoint, self.clock)
+            cleanup.enter_context(project_secrets(self.settings.config_dir, secrets))
             if self.demo:
                 model = cleanup.enter_context(ModelServer(_paced_demo, record=False))
                 self.settings = replace(self.settings, openai_base_url=model.url, model_secret=None)

@@ -6,8 +6,7 @@ import asyncio
 import os
 import re
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import httpx2
 from agents import Model, ModelProvider, OpenAIChatCompletionsModel, OpenAIResponsesModel
@@ -26,21 +25,18 @@ from sinan_core.sdk.defaults import (
 )
 from sinan_core.sdk.dialects import bedrock
 from sinan_core.sdk.dialects.requests import is_openai
+from sinan_core.secrets_cache import SecretsCache, SecretUnavailable
 from sinan_core.settings import Settings
-from sinan_core.stores.store import off_loop
-
-if TYPE_CHECKING:
-    from sinan_core.secrets_cache import SecretsCache
 
 
 class Providers(ModelProvider):
     """Connections belong to the event loop that opened them, so each loop gets its own clients."""
 
     def __init__(self, configs: Mapping[str, ProviderConfig], settings: Settings, clock: Clock = REAL_CLOCK) -> None:
-        self._clock = clock
         self._configs = configs
         self.settings = settings
         self.memory = HostMemory(clock)
+        self.secrets = SecretsCache(settings.aws_endpoint, clock)
         self.new_http_client: Callable[[], httpx2.AsyncClient | None] = lambda: None
         """Makes the connection for each provider's client. Without one, the openai package makes its own."""
         self._clients: dict[asyncio.AbstractEventLoop, dict[tuple[str, str | None], AsyncOpenAI]] = {}
@@ -127,13 +123,14 @@ class Providers(ModelProvider):
         return bedrock.base_url(model, region or "", given) if region or given else None
 
     async def secret(self, secret_id: str) -> str:
-        return await off_loop(self.secrets.get, secret_id)
-
-    @cached_property
-    def secrets(self) -> SecretsCache:
-        from sinan_core.secrets_cache import SecretsCache  # loads botocore
-
-        return SecretsCache(self.settings.aws_endpoint, self._clock)
+        """Raises a `RunError` whose kind says whether trying again later can help."""
+        try:
+            return await self.secrets.get(secret_id)
+        except SecretUnavailable as error:
+            if error.passing:
+                raise RunError(RunErrorKind.PROVIDER_ERROR, str(error)) from error.__cause__
+            message = "A key could not be read from Secrets Manager."
+            raise RunError(RunErrorKind.PROVIDER_AUTH, message) from error.__cause__
 
     def _key(self, provider: str, config: ProviderConfig) -> Callable[[], Awaitable[str]]:
         """Read for each request, so that it follows rotation and is in no snapshot."""
