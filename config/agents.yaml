@@ -24,6 +24,11 @@ agents:
     guardrails: [blocks_card_numbers, valid_order_id]
     model_retry: {max_retries: 2}
 
+identity:
+  roles: roles                  # the claim of a token that lists its user's roles
+  # tenant: org_id              # the claim that names their organization, if you serve several
+  operators: ["role:support"]   # they decide on customers' refunds, unless the tool names others
+
 mcp_servers:
   orders:
     description: Look up orders and invoices

@@ -4,6 +4,7 @@ tools:
     description: Look up an order's item, status and total by its id, such as A1001.
     recovery_hint: Ask the customer to check the id in their confirmation email.
     idempotent: true        # safe to run again after a crash
+    visible: true           # customers may see its arguments and result
     mcp: {expose: true, annotations: {readOnlyHint: true}}
 
   get_invoice:
@@ -12,7 +13,5 @@ tools:
     mcp: {expose: true, annotations: {readOnlyHint: true}}
 
   refund:
-    description: Refund an order in full.
-    needs_approval: true    # the run pauses until someone decides
-    # By default the run's own caller decides. If that is the customer, name your staff:
-    # approvers: ["key:back-office"]
+    description: Refund an order, in full unless an amount is given.
+    needs_approval: true    # the run pauses until someone decides; who_approves in tools.py says who

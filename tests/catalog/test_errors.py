@@ -195,7 +195,7 @@ def test_python_files_that_fail_are_reported_without_knock_on_errors(problems):
     }
     assert problems("agents: {a1: {tools: [lookup, other]}}", files=files) == [
         "a.py:2: import failed: ZeroDivisionError: division by zero",
-        "agents.yaml:1: agents.a1.tools[1]: unknown tool 'other'; valid: a1; add it with @register_tool",
+        "agents.yaml:1: agents.a1.tools[1]: unknown tool 'other'; valid: a1, ask_user; add it with @register_tool",
         "b.py:1: import failed: SyntaxError: invalid syntax",
         "c.py:1: import failed: ModuleNotFoundError: No module named 'a'; "
         "import a file of this folder with `from . import a`",

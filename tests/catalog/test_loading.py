@@ -241,7 +241,7 @@ def test_tools_of_an_installed_module_serve_every_load(load, write, monkeypatch)
 
 def test_contexts_and_recovery_hints_belong_to_their_catalog(load):
     python = f"""{PYTHON}
-register_context(lambda caller, claims: caller.upper())
+register_context(lambda caller, context: caller.upper())
 @register_mcp_context
 class Factory: ...
 """

@@ -25,7 +25,7 @@ SHOP = {
         def track():
             return db.STATUS
 
-        register_context(lambda caller, claims: caller)
+        register_context(lambda caller, context: caller)
     """,
     "shop/migrate.py": "raise SystemExit('a script')",
     "shop/__main__.py": "from sinan_core import register_tool\nraise SystemExit('the app')",

@@ -129,7 +129,7 @@ def test_a_guardrail_goes_by_its_registered_name():
         (lambda: register_guardrail("g")(blocks), "input, output, tool_input"),
         (lambda: register_tool("has space")(blocks), "letters, digits"),
         (lambda: register_tool("t", approvers="key:boss")(blocks), "list of callers"),
-        (lambda: register_context(lambda caller: None), "caller, claims"),
+        (lambda: register_context(lambda caller: None), "caller, context"),
         (lambda: AgentDefinition("a", tools="search"), "list of names"),
         (lambda: AgentDefinition("a", callers="key:app"), "list of names"),
         (lambda: AgentDefinition("a", model_timeout=float("inf")), "finite"),

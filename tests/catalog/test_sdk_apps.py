@@ -145,7 +145,7 @@ CAPPED = "limits: {dollars_per_caller_per_day: 1}\nprices: {m: {input: 1, output
         ("agents: {a: {instructions: Other.}}", None, "agents.a.instructions: an SDK agent of this name says this"),
         ("agents: {b: {when: never}}", None, "no condition can take it away"),
         ("agents: {}", "tools: {x: {needs_approval: true}}", "YAML could mean either"),
-        (f"agents: {{a: {{model: m}}}}\n{CAPPED}", None, "'b', which it leads to: limits.dollars_per_caller_per_day"),
+        (f"agents: {{a: {{model: m}}}}\n{CAPPED}", None, "'b', which it leads to: limits has a cap in dollars"),
         (f"agents: {{a: {{model: m, fallbacks: [n]}}, b: {{model: m}}}}\n{CAPPED}", None, "no entry for 'n'"),
         ("agents: {a: {fallbacks: [{provider: nowhere}]}}", None, "unknown provider 'nowhere'"),
         (

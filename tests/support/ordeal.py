@@ -40,5 +40,6 @@ def check(http, run_id, order, effects):
     names = Counter(name for _, name, _ in events)
     expected = {"run": 1, "agent_updated": 1, "tool_call": 3, "tool_output": 3, "answer": 1, "error": 0}
     assert {name: names[name] for name in expected} == expected
-    assert (text_from(events), events[-1][2]) == ("One moment. All done.", view)
+    last = {"decisions": view["decisions"], **events[-1][2]}  # an event of format 1 has none
+    assert (text_from(events), last) == ("One moment. All done.", view)
     return view

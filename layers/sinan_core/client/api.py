@@ -62,9 +62,10 @@ class Client:
 
     def for_user(self, user_id: str, tenant: str | None = None, roles: Iterable[str] = ()) -> Self:
         """A client with which a delegate acts for an end user. It is cheap: it uses this one's connections."""
-        user = {"id": user_id, "tenant": tenant, "roles": [roles] if isinstance(roles, str) else list(roles)}
         client = copy.copy(self)
-        client.connection = self.connection.with_headers({"X-Sinan-User": json.dumps(user)})
+        client.connection = self.connection.with_headers(
+            {"X-Sinan-User": json.dumps(named_user(user_id, tenant, roles))}
+        )
         return client
 
     def run(self, agent: str, message: str, **options: Unpack[RunOptions]) -> Run:
@@ -164,6 +165,11 @@ class Client:
             if not page.get("next"):
                 return
             query = {**query, "cursor": page["next"]}
+
+
+def named_user(user_id: str, tenant: str | None, roles: Iterable[str]) -> dict[str, Any]:
+    """As a delegate names a user, in a header or a job."""
+    return {"id": user_id, "tenant": tenant, "roles": [roles] if isinstance(roles, str) else list(roles)}
 
 
 def _start(agent: str, message: str, options: RunOptions, **mode: bool) -> Call:

@@ -2,29 +2,30 @@
 
 from __future__ import annotations
 
-import asyncio
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 from unittest.mock import patch
+from urllib.parse import quote
 
-import httpx2
-from openai import DefaultAsyncHttpx2Client
-
-from sinan_core.client import ApiError, Run
+from sinan_core.catalog.identity import OPERATORS, REQUESTER
+from sinan_core.client import ApiError, Approval, Decision, Question, Run
 from sinan_core.errors import StorageUnavailable
-from sinan_core.hosting.service import Service
-from sinan_core.stores.tables.table import Table
+from sinan_core.local.gateway import DEFAULT_CALLER
+from sinan_core.testing.faulty_process import make_faulty
+from sinan_core.types.runs import ENDED, PAUSED
 
 if TYPE_CHECKING:
     from sinan_core.testing.harness import Sinan
 
 FaultKind = Literal["crash_before", "crash_after", "lost_reply", "stall"]
 FAULT_KINDS: tuple[FaultKind, ...] = ("crash_before", "crash_after", "lost_reply", "stall")
+Door = Literal["http", "sqs"]
 _PATIENCE_SECONDS = 20
 
 
@@ -50,22 +51,61 @@ class Faults:
         self._lock = threading.Lock()
         self._taken: list[dict[str, Any]] = []
 
-    def run(self, agent: str, message: str, *, door: Literal["http", "sqs"] = "sqs", **fields: Any) -> Run:
-        """Send the turn, approve what it asks, retry as a client and SQS would, and return the ended run."""
-        sinan, key = self._sinan, uuid.uuid4().hex
+    def run(
+        self,
+        agent: str,
+        message: str,
+        *,
+        door: Door = "sqs",
+        decide: Callable[[Approval], Decision] = lambda approval: Decision(approval.id, True),
+        approver: Sinan | None = None,
+        answer: Callable[[Question], Any] | None = None,
+        signals: Mapping[str, Any] | None = None,
+        meanwhile: Sequence[str] = (),
+        **fields: Any,
+    ) -> Run:
+        """Send the turn, give it what it waits for, retry as a client and SQS would, and return the ended run.
+
+        Args:
+            decide: By default each call is approved as it is.
+            approver: Who decides. By default the first caller that the approval names.
+            answer: Gives the value for a question.
+            signals: The value of each signal, by name. Time is skipped for any other signal, and for a sleep.
+            meanwhile: More messages for the session. The last one races with the run's detached calls, which are then
+                seen through as well.
+        """
+        sinan, wrap = self._sinan, partial(make_faulty, self)
+        self._door, self._decide, self._approver, self._answer = door, decide, approver, answer
+        self._signals = signals or {}
         with ExitStack() as cleanup:
-            sinan.stack.on_service.append(self._wrap)
+            sinan.stack.on_service.append(wrap)
             cleanup.callback(self._restart)
-            cleanup.callback(sinan.stack.on_service.remove, self._wrap)
+            cleanup.callback(sinan.stack.on_service.remove, wrap)
             self._threads = cleanup.enter_context(ThreadPoolExecutor())
             cleanup.callback(self._awake.set)
             self._restart()
-            if door == "sqs":
-                sinan.send({"agent": agent, "message": message, "run_id": key, "caller": sinan.caller, **fields})
-                return self._see_through(key)
-            path, body = f"/v1/agents/{agent}/runs", {"message": message, **fields}
-            run = self._post(path, body, key) or self._post(path, {**body, "background": True}, key)
-            return self._see_through(run["run_id"])
+            run = self._see_through(self._send(agent, message, fields))
+            later = [partial(self._send, agent, each, {**fields, "session_id": run.session_id}) for each in meanwhile]
+            for send in later[:-1]:
+                self._see_through(send())
+            for run_id in run.detached:
+                self._give_what_it_waits_for(self._look_at(run_id))
+            for run_id in [*(send(background=True) for send in later[-1:]), *run.detached]:
+                self._see_through(run_id)
+            self._awake.set()
+            self._threads.shutdown()
+            self._skip_a_lease()
+            with self._uncounted():
+                sinan.stack.poller.sweep()
+            return self._look_at(run.run_id) or run
+
+    def _send(self, agent: str, message: str, fields: dict[str, Any], background: bool = False) -> str:
+        key, body = uuid.uuid4().hex, {"message": message, **fields}
+        if self._door == "sqs":
+            self._sinan.send({"agent": agent, "run_id": key, **self._sinan.sender, **body})
+            return key
+        post = partial(self._post, f"/v1/agents/{agent}/runs", key=key)
+        return str((post({**body, "background": background}) or post({**body, "background": True}))["run_id"])
 
     def _see_through(self, run_id: str) -> Run:
         give_up = time.monotonic() + _PATIENCE_SECONDS
@@ -73,26 +113,44 @@ class Faults:
             while self._deliver():
                 pass
             run = self._look_at(run_id)
-            if run and run.status == "requires_action":
-                self._approve(run)
-            elif run and run.stopped:
-                self._awake.set()
-                self._threads.shutdown()
-                self._skip_a_lease()
-                with self._uncounted():
-                    self._sinan.stack.poller.sweep()
-                return self._look_at(run_id) or run
-            else:
+            if run and run.status in ENDED:
+                return run
+            if not self._give_what_it_waits_for(run):
                 self._skip_a_lease()
                 self._invoke(self._sinan.stack.poller.sweep)
         raise TimeoutError(f"Run {run_id} did not end. Its calls were: {self.calls}")
 
+    def _give_what_it_waits_for(self, run: Run | None) -> bool:
+        """One thing, or what one approver may decide. The rest follows when the run pauses again."""
+        if run is None or run.status not in PAUSED:
+            return False
+        path = f"/v1/runs/{run.run_id}"
+        signal = next((wait.name for wait in run.waits if wait.kind == "signal" and wait.name in self._signals), None)
+        if run.approvals:
+            self._approve(run)
+        elif run.questions and self._answer:
+            answers = [{"id": question.id, "value": self._answer(question)} for question in run.questions]
+            self._post(f"{path}/answers", {"answers": answers})
+        elif signal and self._door == "sqs":
+            sender = self._sinan.sender
+            self._sinan.send({"signal": signal, "run_id": run.run_id, "value": self._signals[signal], **sender})
+        elif signal:
+            self._post(f"{path}/signals/{quote(signal, safe='')}", {"value": self._signals[signal]})
+        else:
+            self._sinan.clock.skip(max((run.expires_at or 0) - self._sinan.clock.now(), 0))
+            return False
+        return True
+
     def _approve(self, run: Run) -> None:
-        """Approve what one caller may. The rest follows when the run pauses again."""
-        deciders = {approval.id: (approval.approvers or [self._sinan.caller])[0] for approval in run.approvals}
-        first = next(iter(deciders.values()))
-        decisions = [{"id": id_, "approve": True} for id_, decider in deciders.items() if decider == first]
-        self._post(f"/v1/runs/{run.run_id}/approvals", {"decisions": decisions}, caller=first)
+        first = (run.approvals[0].approvers or [REQUESTER])[0]
+        if self._approver or first == REQUESTER:
+            approver = self._approver or self._sinan
+        else:
+            approver = self._sinan.as_caller(DEFAULT_CALLER if first == OPERATORS else first)
+        with self._uncounted():
+            theirs = [each for each in approver.get(run.run_id).approvals if first in (each.approvers or [REQUESTER])]
+        decisions = [self._decide(approval).to_dict() for approval in theirs]
+        self._post(f"/v1/runs/{run.run_id}/approvals", {"decisions": decisions}, client=approver)
 
     def _look_at(self, run_id: str) -> Run | None:
         with self._uncounted(), suppress(ApiError):
@@ -102,8 +160,8 @@ class Faults:
     def _uncounted(self) -> AbstractContextManager[Any]:
         return patch.object(self, "_count", lambda process, name: None)
 
-    def _post(self, path: str, body: dict[str, Any], key: str = "-", caller: str | None = None) -> Any:
-        http = self._sinan.as_caller(caller).http if caller else self._sinan.http
+    def _post(self, path: str, body: dict[str, Any], key: str = "-", client: Sinan | None = None) -> Any:
+        http = (client or self._sinan).http
         response = self._invoke(lambda: http.post(path, json=body, headers={"Idempotency-Key": key}))
         if response is not None and 400 <= response.status_code < 500:
             raise ValueError(response.text)
@@ -165,45 +223,3 @@ class Faults:
     def after_call(self, fault: FaultKind | None) -> None:
         if fault in ("crash_after", "lost_reply"):
             raise StorageUnavailable("The reply was lost.", transient=fault == "lost_reply")
-
-    def _wrap(self, service: Service) -> None:
-        rows, providers = service.runtime.store.rows, service.runtime.providers
-        rows.table = _FaultyTable(self, service, rows.table)
-        call_aws = service.call_aws
-
-        async def faulty_call(name: str, operation: str, **request: Any) -> Any:
-            fault = await asyncio.to_thread(self.before_call, service, f"{name} {operation}")
-            answer = await call_aws(name, operation, **request)
-            self.after_call(fault)
-            return answer
-
-        async def before_model(request: httpx2.Request) -> None:
-            request.extensions["fault"] = await asyncio.to_thread(self.before_call, service, "model")
-
-        async def after_model(response: httpx2.Response) -> None:
-            try:
-                self.after_call(response.request.extensions["fault"])
-            except StorageUnavailable as error:
-                raise httpx2.ReadError(str(error)) from None
-
-        # Faults meet a model call at its connection, so that all above it is as in production.
-        hooks: Any = {"request": [before_model], "response": [after_model]}
-        providers.new_http_client = lambda: DefaultAsyncHttpx2Client(event_hooks=hooks)
-        service.call_aws = faulty_call  # type: ignore[assignment,method-assign]
-
-
-class _FaultyTable:
-    blocking = True
-
-    def __init__(self, faults: Faults, process: object, table: Table) -> None:
-        self._faults, self._process, self._table = faults, process, table
-
-    def __getattr__(self, operation: str) -> Callable[..., Any]:
-        def call(*args: Any, **kwargs: Any) -> Any:
-            fault = self._faults.before_call(self._process, f"table {operation}")
-            answer = getattr(self._table, operation)(*args, **kwargs)
-            answer = iter(list(answer)) if isinstance(answer, Iterator) else answer
-            self._faults.after_call(fault)
-            return answer
-
-        return call

@@ -7,12 +7,13 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from time import monotonic, sleep
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import httpx2
 
 from sinan_core.catalog import Catalog, ProviderConfig, load_catalog
 from sinan_core.client import ApiError, Client, Decision, Run
+from sinan_core.client.api import named_user
 from sinan_core.local.clock import SkippingClock
 from sinan_core.local.emulator import AwsCall, Emulator
 from sinan_core.local.gateway import DEFAULT_CALLER
@@ -30,13 +31,26 @@ _STACK_OPTIONS = ("name", "poll", "api_timeout", "worker_timeout", "sweep_second
 class Sinan(Client):
     """The Python client, signed in to a running stack, with the scripted model and the emulator at hand."""
 
-    def __init__(self, stack: Stack, model: ModelServer, emulator: Emulator, caller: str = DEFAULT_CALLER) -> None:
+    def __init__(
+        self,
+        stack: Stack,
+        model: ModelServer,
+        emulator: Emulator,
+        caller: str = DEFAULT_CALLER,
+        claims: Mapping[str, Any] | None = None,
+        user: Mapping[str, Any] | None = None,
+    ) -> None:
         super().__init__(stack.url, retries=0, timeout=PATIENCE_SECONDS)
         self.stack, self.model, self.emulator, self.caller = stack, model, emulator, caller
         self.url = stack.url
         self.http: httpx2.Client = self.connection.http
         self.http.base_url = httpx2.URL(stack.url)
-        self.http.headers = httpx2.Headers({**self.http.headers, "X-Sinan-Caller": caller}, encoding="utf-8")
+        headers = {
+            name: json.dumps(each) for name, each in (("X-Sinan-Claims", claims), ("X-Sinan-User", user)) if each
+        }
+        self.http.headers = httpx2.Headers({**self.http.headers, "X-Sinan-Caller": caller, **headers}, encoding="utf-8")
+        self.sender: dict[str, Any] = {"caller": caller, "user": user} if user else {"caller": caller}
+        """The fields of a message on the queue that say whose it is."""
         self._others = ExitStack()
 
     @property
@@ -60,8 +74,26 @@ class Sinan(Client):
         sent = [entry for call in self.aws_calls if call.operation == "PutEvents" for entry in call.params["Entries"]]
         return [(entry["DetailType"], json.loads(entry["Detail"])) for entry in sent]
 
-    def as_caller(self, caller: str) -> "Sinan":
-        return self._others.enter_context(Sinan(self.stack, self.model, self.emulator, caller))
+    def as_caller(self, caller: str, claims: Mapping[str, Any] | None = None) -> "Sinan":
+        """`claims` are those of the token of a caller such as `jwt:ada`."""
+        return self._others.enter_context(Sinan(self.stack, self.model, self.emulator, caller, claims))
+
+    def as_user(self, user_id: str, tenant: str | None = None, roles: Iterable[str] = ()) -> "Sinan":
+        """An end user whose token has this tenant and these roles, in the claims that the catalog names."""
+        config, user = self.stack.catalog.identity, named_user(user_id, tenant, roles)
+        claims = {}
+        for key, claim in (("tenant", config.tenant), ("roles", config.roles)):
+            if user[key] and not claim:
+                raise ValueError(f"A token's {key} would not be read: agents.yaml does not set identity.{key}.")
+            if user[key] and claim:
+                claims[claim] = user[key]
+        return self.as_caller(f"jwt:{user_id}", claims)
+
+    def for_user(self, user_id: str, tenant: str | None = None, roles: Iterable[str] = ()) -> Self:
+        user = named_user(user_id, tenant, roles)
+        client = type(self)(self.stack, self.model, self.emulator, self.caller, user=user)
+        self._others.enter_context(client)
+        return client
 
     def approve(self, run_id: str, decisions: Iterable[Decision] | None = None) -> Run:
         """Continue a paused run. Without `decisions`, every waiting call is approved."""
@@ -73,11 +105,38 @@ class Sinan(Client):
         """Reject every waiting call of a paused run, and continue it."""
         return self.approve(run_id, [Decision(waiting.id, False, reason) for waiting in self.get(run_id).approvals])
 
+    def edit(self, run_id: str, **changes: Any) -> Run:
+        """Approve the one waiting call of a paused run, with these of its arguments changed."""
+        [waiting] = self.get(run_id).approvals
+        return self.approve(run_id, [Decision(waiting.id, True, arguments={**waiting.arguments, **changes})])
+
+    def reply(self, run_id: str, *values: Any) -> Run:
+        """Answer a paused run's questions in their order, and continue it."""
+        questions = self.get(run_id).questions[: len(values)]
+        return self.answer(run_id, {question.id: value for question, value in zip(questions, values, strict=True)})
+
+    def signal(self, run_id: str, name: str, value: Any = True) -> Run:
+        """Send a signal, and wait until the run ends or pauses."""
+        super().signal(run_id, name, value)
+        return self.wait(run_id)
+
+    def skip(self, run_id: str, seconds: float | None = None) -> Run:
+        """Move the stack's time on, by default to the end of the run's first wait. Then wait until it stops again."""
+        self.clock.skip(max((self.get(run_id).expires_at or 0) - self.clock.now(), 0) if seconds is None else seconds)
+        deadline = monotonic() + PATIENCE_SECONDS
+        while self.clock.has_passed((run := self.wait(run_id)).expires_at):
+            if monotonic() > deadline:
+                raise TimeoutError(f"Run {run_id} was not woken. Is the stack polling?")
+            sleep(0.02)
+        return run
+
     def job(self, agent: str, message: str, **fields: Any) -> Run:
         """Send a job straight to the queue, and wait until it ends or pauses."""
-        job = {"agent": agent, "message": message, "run_id": uuid.uuid4().hex, "caller": self.caller, **fields}
+        job = {"agent": agent, "message": message, "run_id": uuid.uuid4().hex, **self.sender, **fields}
         self.send(job)
         owner = self if job["caller"] == self.caller else self.as_caller(job["caller"])
+        if user := fields.get("user"):
+            owner = owner.for_user(user["id"], user.get("tenant"), user.get("roles", ()))
         return owner.wait(job["run_id"])
 
     def send(self, body: Mapping[str, Any] | str, group: str | None = None) -> str:

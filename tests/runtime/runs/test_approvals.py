@@ -127,8 +127,8 @@ def test_a_run_paused_before_a_catalog_change(make_sinan, catalog_of, effects, a
 
 CONTEXT_FACTORY = """
 @sinan.register_context
-def build(caller, claims):
-    return {"name": claims["name"], "token": "tok" + "en-123"}
+def build(caller, context):
+    return {"name": context["name"], "token": "tok" + "en-123"}
 """
 
 

@@ -1,0 +1,60 @@
+"""Putting a process's storage, queue and model calls where a fault can meet them."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import httpx2
+from openai import DefaultAsyncHttpx2Client
+
+from sinan_core.errors import StorageUnavailable
+from sinan_core.hosting.service import Service
+from sinan_core.stores.tables.table import Table
+
+if TYPE_CHECKING:
+    from sinan_core.testing.faults import Faults
+
+
+def make_faulty(faults: Faults, service: Service) -> None:
+    rows, providers = service.runtime.store.rows, service.runtime.providers
+    rows.table = _FaultyTable(faults, service, rows.table)
+    call_aws = service.call_aws
+
+    async def faulty_call(name: str, operation: str, **request: Any) -> Any:
+        fault = await asyncio.to_thread(faults.before_call, service, f"{name} {operation}")
+        answer = await call_aws(name, operation, **request)
+        faults.after_call(fault)
+        return answer
+
+    async def before_model(request: httpx2.Request) -> None:
+        request.extensions["fault"] = await asyncio.to_thread(faults.before_call, service, "model")
+
+    async def after_model(response: httpx2.Response) -> None:
+        try:
+            faults.after_call(response.request.extensions["fault"])
+        except StorageUnavailable as error:
+            raise httpx2.ReadError(str(error)) from None
+
+    # Faults meet a model call at its connection, so that all above it is as in production.
+    hooks: Any = {"request": [before_model], "response": [after_model]}
+    providers.new_http_client = lambda: DefaultAsyncHttpx2Client(event_hooks=hooks)
+    service.call_aws = faulty_call  # type: ignore[assignment,method-assign]
+
+
+class _FaultyTable:
+    blocking = True
+
+    def __init__(self, faults: Faults, process: object, table: Table) -> None:
+        self._faults, self._process, self._table = faults, process, table
+
+    def __getattr__(self, operation: str) -> Callable[..., Any]:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            fault = self._faults.before_call(self._process, f"table {operation}")
+            answer = getattr(self._table, operation)(*args, **kwargs)
+            answer = iter(list(answer)) if isinstance(answer, Iterator) else answer
+            self._faults.after_call(fault)
+            return answer
+
+        return call
