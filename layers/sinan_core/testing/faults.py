@@ -149,7 +149,7 @@ class Faults:
             approver = self._sinan.as_caller(DEFAULT_CALLER if first == OPERATORS else first)
         with self._uncounted():
             theirs = [each for each in approver.get(run.run_id).approvals if first in (each.approvers or [REQUESTER])]
-        decisions = [self._decide(approval).to_dict() for approval in theirs]
+            decisions = [self._decide(approval).to_dict() for approval in theirs]
         self._post(f"/v1/runs/{run.run_id}/approvals", {"decisions": decisions}, client=approver)
 
     def _look_at(self, run_id: str) -> Run | None:

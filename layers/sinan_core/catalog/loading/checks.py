@@ -42,6 +42,7 @@ class Checks:
         self._cycles()
         self._mcp_servers()
         self._conditions()
+        self._tenants()
 
     def _member(self, place: Place, kind: str, name: str, choices: Collection[str], section: str) -> None:
         if name not in choices and not (kind == "agent" and name in self.names.unimported):
@@ -176,6 +177,12 @@ class Checks:
                     for index, tool in enumerate(listed):
                         place = self.source.place("remote_mcp_servers", name, key, index)
                         self._member(place, "tool", tool, remote.tools, "this server's tools")
+
+    def _tenants(self) -> None:
+        limits, identity = self.document.limits, self.document.identity
+        for key in ("tokens_per_tenant_per_day", "dollars_per_tenant_per_day"):
+            if getattr(limits, key, None) and not (identity and identity.tenant):
+                self.report.add(self.source.place("limits", key), "has no effect without identity.tenant")
 
     def _conditions(self) -> None:
         """A missing setting is false, unless it looks like a misspelling of one that is there."""

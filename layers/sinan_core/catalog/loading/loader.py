@@ -100,16 +100,16 @@ def _describe_tools(source: Source, names: Names) -> None:
         tool = names.require(tools, name, source.place("tools", name))
         if tool and entries[name].approvers and not tool.needs_approval:
             source.report.add(source.place("tools", name, "approvers"), "has no effect without `needs_approval: true`")
-        if tool and tool.detached and not (tool.needs_approval or tool.resumable or tool.is_an_agent):
-            source.report.add(source.place("tools", name), "`detached` has no effect on a tool that never waits")
 
 
 def _build_tools(names: Names) -> None:
     """Build each tool's schema now, so that a bad signature fails the load and not a request."""
     tools, source = names.registries.tools, names.yaml.source
     for tool in tools.values():
+        place = tools.places.get(tool.name, Place(source.file, key=tool.name))
         try:
             tool.sdk_tool()
         except Exception as error:
-            place = tools.places.get(tool.name, Place(source.file, key=tool.name))
             source.report.add(place, f"cannot be a tool: {type(error).__name__}: {error}")
+        if tool.detached and not (tool.needs_approval or tool.resumable or tool.is_an_agent):
+            source.report.add(place, "`detached` has no effect on a tool that never waits")

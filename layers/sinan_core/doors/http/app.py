@@ -53,7 +53,7 @@ async def stream_check(exchange: Exchange) -> Any:
 
 
 async def describe_api(exchange: Exchange) -> Any:
-    return openapi(_ROUTES, exchange.root)
+    return openapi(ROUTES, exchange.root)
 
 
 async def serve_mcp(exchange: Exchange) -> Any:
@@ -79,13 +79,13 @@ async def snapstart_hook(request: Request) -> Response:
 async def _no_route(request: Request, error: Exception) -> Response:
     if getattr(error, "status_code", None) != 405:
         return error_response(request, NotFound("route"))
-    allowed = {m for r in _ROUTES if r.matches(request.scope)[0] is Match.PARTIAL for m in r.methods or ()}
+    allowed = {m for r in ROUTES if r.matches(request.scope)[0] is Match.PARTIAL for m in r.methods or ()}
     response = error_response(request, Refusal("method_not_allowed", f"This path takes {', '.join(sorted(allowed))}."))
     response.headers["Allow"] = ", ".join(sorted(allowed))
     return response
 
 
-_ROUTES = [
+ROUTES = [
     *runs.routes,
     *waits.routes,
     *sessions.routes,
@@ -108,7 +108,7 @@ async def _lifespan(app: Starlette) -> AsyncIterator[None]:
 
 
 def build(service: Service) -> ASGIApp:
-    app = Starlette(routes=_ROUTES, lifespan=_lifespan, exception_handlers={HTTPException: _no_route})
+    app = Starlette(routes=ROUTES, lifespan=_lifespan, exception_handlers={HTTPException: _no_route})
     app.router.redirect_slashes = False  # a redirect would name the adapter's address
     app.state.service = service
     if not (origins := service.settings.cors_origins):
