@@ -89,6 +89,8 @@ class Doors(ExitStack):
             run = post(f"/v1/agents/{agent}/runs", body)
             if decisions := [{"id": approval["id"], "approve": True} for approval in run.get("approvals", ())]:
                 run = post(f"/v1/runs/{run['run_id']}/approvals", {"decisions": decisions})
+            while answers := [{"id": question["id"], "value": "A teapot"} for question in run.get("questions", ())]:
+                run = post(f"/v1/runs/{run['run_id']}/answers", {"answers": answers})
             return _response(run)
 
         return measured(self.api.process, converse)

@@ -4,6 +4,7 @@ import json
 import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ Keys = dict[str, Any]
 
 _WIDE_WINDOW = {"history_window": {"max_chars": 20_000_000}}
 _DOORS_WITHOUT_SESSIONS = ("mcp", "openai")
+_DOORS_THAT_DO_NOT_ANSWER = ("sqs", "mcp", "openai", "cli")
 _SDK_AGENTS = """\
 from agents import Agent
 
@@ -97,6 +99,10 @@ def _steered(size: int) -> Turn:
     return Turn(keys, Plan(steps=size))
 
 
+def _resumable(tool: str, size: int) -> Turn:
+    return Turn({"tools": [tool]}, Plan(tool=tool, arguments={"size": size}))
+
+
 FEATURES = {
     "agents": Feature("Agents within reach", 50, desks),
     "tools": Feature(
@@ -148,7 +154,14 @@ FEATURES = {
         "Calls paused and approved",
         5,
         lambda size: Turn({"tools": ["refund"]}, Plan(width=size, tool="refund")),
-        ("sqs", "mcp", "openai", "cli"),
+        _DOORS_THAT_DO_NOT_ANSWER,
+    ),
+    "detached": Feature(
+        "Calls detached", 5, lambda size: Turn({"tools": ["refund_later"]}, Plan(width=size, tool="refund_later"))
+    ),
+    "tool-steps": Feature("Steps in a resumable tool", 10, partial(_resumable, "fulfil")),
+    "questions": Feature(
+        "Pauses in a row, each for a question", 10, partial(_resumable, "interview"), _DOORS_THAT_DO_NOT_ANSWER
     ),
 }
 

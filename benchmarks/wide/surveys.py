@@ -78,6 +78,22 @@ def _list_sessions(doors: Doors, door: str, size: int) -> float:
     return cpu
 
 
+@cache
+def _caller_with_approvals(doors: Doors, size: int) -> str:
+    """Each of its runs waits for one."""
+    caller = f"approver-{size}"
+    doors.rig.script(Plan(tool="refund"))
+    for _ in range(size):
+        doors.api.request("POST", "/v1/agents/approvals_1/runs", {"message": QUESTION}, caller)
+    return caller
+
+
+def _list_approvals(doors: Doors, door: str, size: int) -> float:
+    cpu, count = _pages(doors, "/v1/approvals?limit=100", "approvals", _caller_with_approvals(doors, size))
+    expect("Approvals listed", count, size)
+    return cpu
+
+
 def _read_session(doors: Doors, door: str, size: int) -> float:
     cpu, count = _pages(doors, f"/v1/sessions/{doors.session(size)}?", "items")
     expect("All items read", count >= size, True)
@@ -111,4 +127,5 @@ SURVEYS = {
     "turns": Survey("Turns listed", 100, ("http",), _read_turns),
     "delete": Survey("Turns deleted", 20, ("http",), _delete_session),
     "sessions": Survey("Sessions listed", 1000, ("http",), _list_sessions),
+    "inbox": Survey("Approvals listed", 20, ("http",), _list_approvals),
 }

@@ -8,7 +8,7 @@ from functools import cache
 from agents import GuardrailFunctionOutput, ToolGuardrailFunctionOutput
 from pydantic import BaseModel
 
-from sinan_core import register_guardrail, register_output, register_tool
+from sinan_core import current_run, register_guardrail, register_output, register_tool
 
 TOOLS = 100
 GUARDRAILS = 50
@@ -38,6 +38,25 @@ def _report(size: int) -> str:
 def export(size: int) -> str:
     """Export a report of this many characters."""
     return _report(size)
+
+
+@register_tool(resumable=True)
+async def fulfil(size: int) -> str:
+    """Take this many steps."""
+    for number in range(size):
+        await current_run().step("pack", lookup_order, str(number))
+    return "Packed."
+
+
+@register_tool(resumable=True)
+async def interview(size: int) -> str:
+    """Ask this many questions, one after another."""
+    for number in range(size):
+        await current_run().ask(f"What is item {number}?")
+    return "Asked."
+
+
+register_tool("refund_later", "Refund an order.", needs_approval=True, detached=True)(lookup_order)
 
 
 async def passes(context: object, agent: object, text: object) -> GuardrailFunctionOutput:
