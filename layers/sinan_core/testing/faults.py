@@ -117,8 +117,18 @@ class Faults:
                 return run
             if not self._give_what_it_waits_for(run):
                 self._skip_a_lease()
-                self._invoke(self._sinan.stack.poller.sweep)
+                self._invoke(self._sweep)
         raise TimeoutError(f"Run {run_id} did not end. Its calls were: {self.calls}")
+
+    def _sweep(self) -> None:
+        """One that meets the fault while it reads its lists is meant to fail. The next makes up for it."""
+        poller = self._sinan.stack.poller
+        try:
+            poller.sweep()
+        except StorageUnavailable as error:
+            if not self.fired:
+                raise
+            poller.workers.errors.remove(error)
 
     def _give_what_it_waits_for(self, run: Run | None) -> bool:
         """One thing, or what one approver may decide. The rest follows when the run pauses again."""
