@@ -2,6 +2,7 @@
 
 A page starts in a copy of config/. A block whose first line is a comment that names a file is saved there, and must
 load before the next program runs. Other Python blocks share one namespace, and other YAML blocks are validated alone.
+A test that such a block defines is run in this process, with a `sinan` that serves the page's config/.
 """
 
 import ast
@@ -45,8 +46,8 @@ def blocks_of(page):
 
 
 class Reader:
-    def __init__(self, page, namespace, loop):
-        self.page, self.namespace, self.loop = page, namespace, loop
+    def __init__(self, page, namespace, loop, make_sinan):
+        self.page, self.namespace, self.loop, self.make_sinan = page, namespace, loop, make_sinan
         self.unchecked = set()
         self.saved = set()
 
@@ -60,6 +61,10 @@ class Reader:
             code = compile("\n" * block.line + block.text, self.page, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
             if inspect.iscoroutine(pending := eval(code, self.namespace)):
                 self.loop.run(pending)
+            for name in [name for name in self.namespace if name.startswith("test_")]:
+                sinan = self.make_sinan(Path("config").resolve())
+                self.namespace.pop(name)(sinan)
+                assert sinan.model.unused == 0
 
     def save(self, path, block):
         if path in self.unchecked:
@@ -120,7 +125,7 @@ def test_the_examples_of_a_page_work(project, page, make_sinan, sinan_model, sdk
         monkeypatch.setenv("SINAN_QUEUE_URL", stack.settings.queue_url)
     monkeypatch.setitem(sys.modules, "example", ModuleType("example"))
     with asyncio.Runner() as loop:
-        reader = Reader(page, vars(sys.modules["example"]), loop)
+        reader = Reader(page, vars(sys.modules["example"]), loop, make_sinan)
         for block in blocks:
             reader.follow(block)
         reader.check()
