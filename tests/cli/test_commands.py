@@ -1,6 +1,5 @@
 """`sinan check`, `schema`, `run`, `chat` and `smoke`."""
 
-import io
 import json
 import re
 import subprocess
@@ -8,21 +7,8 @@ import sys
 
 import pytest
 
-from sinan_core.cli import main
 from sinan_core.cli.display import Display
 from sinan_core.testing import HttpError, Reply, call
-
-
-@pytest.fixture
-def command(capsys, monkeypatch):
-    """Runs `sinan` and gives its status, output and errors, without the stack's own metrics and logs."""
-
-    def run(*words, typed=""):
-        monkeypatch.setattr(sys, "stdin", io.StringIO(typed))
-        status, (out, err) = main([str(word) for word in words]), capsys.readouterr()
-        return status, re.sub(r'\{"(_aws|level)":.*\n', "", out), err
-
-    return run
 
 
 def test_check_counts_a_good_catalog_and_says_what_mcp_leaves_out(command, shop):
@@ -77,7 +63,10 @@ def test_a_run_that_nobody_decides_stays_paused_and_chat_picks_it_up(command, si
 def test_run_says_whose_decision_it_is(command, sinan, ledger):
     sinan.model.script(call("wire", amount=9))
     status, _, err = command("run", "clerk", "Wire it", "--url", sinan.url, typed="y\n")
-    assert (status, "is for key:owner to make" in err, ledger()) == (3, True, [])
+    assert (status, "is for key:owner to make" in err, "Approve?" in err, ledger()) == (3, True, False, [])
+    sinan.model.script(call("wire", amount=8), "Sent.")
+    assert command("run", "clerk", "Wire it", "--url", sinan.url, "--caller", "key:owner", typed="y\n")[0] == 0
+    assert ledger() == ["wire 8"]
 
 
 def test_run_reports_failures(command, sinan):

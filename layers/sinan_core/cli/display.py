@@ -1,17 +1,16 @@
 """A run's events on a terminal: the answer on standard output, everything else on standard error."""
 
 import json
-import sys
 from typing import Any, TextIO
 
-from sinan_core.cli.terminal import DIM, RED, YELLOW, say
-from sinan_core.client import Approval, Decision, Event, Run
+from sinan_core.cli.terminal import DIM, RED, YELLOW, note, say
+from sinan_core.client import Event, Run
 
 _PREVIEW = 200
 
 
 class Display:
-    """Shows one turn, including what follows its approvals."""
+    """Shows one turn, including what follows its pauses."""
 
     def __init__(self, out: TextIO) -> None:
         self._out = out
@@ -31,7 +30,7 @@ class Display:
                 self._streamed = True
                 self._open_line = not data["delta"].endswith("\n")
                 say(data["delta"], file=self._out, end="")
-            case "message_output":
+            case "message_output" | "requires_action" | "waiting":
                 self._end_line()
             case "reasoning_delta":
                 self._reasoning.append(data["delta"])
@@ -40,9 +39,13 @@ class Display:
                 self._reasoning.clear()
             case "tool_call":
                 self._streamed = False
-                self.note(f"-> {data['tool']} {_preview(data.get('arguments'))}")
+                self.note(_line("->", data["tool"], _preview(data.get("arguments"))))
+            case "tool_output" if data.get("status") == "pending":
+                self.note(f"<- {data['tool']} is pending: its outcome will come as a turn of its own", YELLOW)
+            case "tool_output" if data.get("status") == "failed":
+                self.note(_line("<-", data["tool"], "failed", _preview(data["output"])), YELLOW)
             case "tool_output":
-                self.note(f"<- {data['tool']} {_preview(data['output'])}")
+                self.note(_line("<-", data["tool"], _preview(data["output"])))
             case "agent_updated":
                 if self._agent not in (None, data["agent"]):
                     self.note(f"handed to {data['agent']}")
@@ -59,27 +62,14 @@ class Display:
             self.note(f"{call['tool']} was cut off and may or may not have taken effect", YELLOW)
         if run.error:
             self.note(f"{run.status} ({run.error_kind}): {run.error}", RED)
+        for run_id in run.detached:
+            self.note(f"a pending call goes on as run {run_id}")
         tokens = f"{run.usage.get('input_tokens', 0):,} tokens in, {run.usage.get('output_tokens', 0):,} out"
         self.note(f"{run.status}: {tokens}; session {run.session_id}, run {run.run_id}")
 
-    def ask(self, approval: Approval) -> Decision | None:
-        """The person's decision on a call, shown in full. None when input has ended."""
-        self.note(f"{approval.tool} needs approval: {_text(approval.arguments)}", YELLOW)
-        say("Approve? [y, or n and a reason] ", YELLOW, file=sys.stderr, end="")
-        answer = sys.stdin.readline()
-        if not (answer and sys.stdin.isatty()):
-            say("", file=sys.stderr)
-        if not answer:
-            return None
-        if answer.strip().lower() in ("y", "yes"):
-            return Decision(approval.id, True)
-        word, _, rest = answer.strip().partition(" ")
-        reason = rest if word.lower().rstrip(",.:") in ("n", "no") else answer
-        return Decision(approval.id, False, reason.strip() or None)
-
     def note(self, text: str, colour: str = DIM) -> None:
         self._end_line()
-        say("  " + text.replace("\n", "\\n"), colour, file=sys.stderr)
+        note(text, colour)
 
     def _end_line(self) -> None:
         if self._open_line:
@@ -87,10 +77,15 @@ class Display:
             self._open_line = False
 
 
+def _line(*parts: str) -> str:
+    return " ".join(filter(None, parts))
+
+
 def _text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _preview(value: Any) -> str:
-    text = _text(value)
+    """Empty for null, which is all that an end user gets of a tool that is not `visible`."""
+    text = "" if value is None else _text(value)
     return text if len(text) <= _PREVIEW else f"{text[:_PREVIEW]}... ({len(text):,} characters)"

@@ -3,10 +3,13 @@
 import argparse
 import importlib
 import io
+import json
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from sinan_core.cli.terminal import RED, say
 from sinan_core.errors import SinanError
@@ -43,12 +46,25 @@ def _port(text: str) -> int:
     return int(text)
 
 
+def _name(text: str) -> str:
+    if not (text.strip() and text.isprintable()):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a name")
+    return text.strip()
+
+
+def _claims(text: str) -> dict[str, Any]:
+    with suppress(ValueError):
+        if isinstance(claims := json.loads(text), dict):
+            return claims
+    raise argparse.ArgumentTypeError(f'{text!r} is not a JSON object, such as {{"roles": ["manager"]}}')
+
+
 def _parser() -> argparse.ArgumentParser:
     config = argparse.ArgumentParser(add_help=False)
     config.add_argument("--config", type=Path, default=Path("config"), metavar="DIR", help="the catalog (config)")
-    sign_in = argparse.ArgumentParser(add_help=False)
-    sign_in.add_argument("--region", help="the region to sign for, when the URL does not name it")
-    sign_in.epilog = "Signs in with the bearer token in SINAN_TOKEN if it is set, else with your AWS credentials."
+    sign_in = _sign_in()
+    running = argparse.ArgumentParser(add_help=False, parents=[sign_in])
+    running.add_argument("--url", required=True, help="the stack's base URL, with its stage")
     talk = argparse.ArgumentParser(add_help=False, parents=[config, sign_in])
     talk.add_argument("--url", help="a running stack; without it, a throwaway local stack serves --config")
     talk.add_argument("--session", metavar="ID", help="continue this session")
@@ -57,7 +73,7 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(name: str, target: str, summary: str, *parents: argparse.ArgumentParser) -> argparse.ArgumentParser:
-        epilog = sign_in.epilog if {talk, sign_in} & set(parents) else None
+        epilog = sign_in.epilog if {talk, running} & set(parents) else None
         added = commands.add_parser(name, help=summary, description=summary, parents=parents, epilog=epilog)
         added.set_defaults(target=target)
         return added
@@ -80,18 +96,43 @@ def _parser() -> argparse.ArgumentParser:
     chat = command("chat", "talk:chat", "hold a conversation with an agent", talk)
     chat.add_argument("agent", metavar="AGENT", nargs="?", help="the first agent of the catalog by default")
 
+    _add_approvals(command("approvals", "approvals:run", "list the calls that you may decide, or decide them", running))
+
     mcp = command("mcp", "mcp:run", "serve one of the catalog's MCP servers over stdio", config)
     mcp.add_argument("server", metavar="SERVER")
     mcp.add_argument("--write-tools", action="store_true", help="offer the server's write_tools too")
 
     _add_keys(command("keys", "", "create, list and revoke API keys"))
 
-    smoke = command("smoke", "smoke:run", "check a deployment: sign-in, streaming, a job and MCP", sign_in)
-    smoke.add_argument("--url", required=True, help="the stack's base URL, with its stage")
+    smoke = command("smoke", "smoke:run", "check a deployment: sign-in, streaming, a job and MCP", running)
     smoke.add_argument("--agent", help="the agent to run twice (the first one listed)")
     smoke.add_argument("--mcp-server", metavar="NAME", help="the MCP server to check (the first one in --config)")
     smoke.add_argument("--config", type=Path, default=Path("config"), metavar="DIR", help="the catalog (config)")
     return parser
+
+
+def _sign_in() -> argparse.ArgumentParser:
+    epilog = "Signs in with the bearer token in SINAN_TOKEN if it is set, else with your AWS credentials."
+    parser = argparse.ArgumentParser(add_help=False, epilog=epilog)
+    add = parser.add_argument_group("who you are").add_argument
+    add("--region", help="the region to sign for, when the URL does not name it")
+    add("--caller", type=_name, metavar="NAME", help="on a local stack, be this caller, such as jwt:ada")
+    add("--claims", type=_claims, metavar="JSON", help="the claims of that caller's token")
+    add("--user", type=_name, metavar="ID", help="as a delegate, act for this user")
+    add("--tenant", type=_name, metavar="NAME", help="that user's tenant")
+    add("--role", dest="roles", action="append", default=[], metavar="NAME", help="a role of that user; repeatable")
+    return parser
+
+
+def _add_approvals(parser: argparse.ArgumentParser) -> None:
+    action = parser.add_mutually_exclusive_group().add_argument
+    action("--json", dest="as_json", action="store_true", help="list them as a JSON array")
+    action("--review", action="store_true", help="go through them, and ask about each")
+    action("--approve", metavar="ID", help="approve this call")
+    action("--reject", metavar="ID", help="reject this call")
+    add = parser.add_argument
+    add("--set", dest="edits", action="append", default=[], metavar="NAME=VALUE", help="change an argument; repeatable")
+    add("--reason", metavar="TEXT", help="why; the model is told the reason for a rejection")
 
 
 def _add_keys(parser: argparse.ArgumentParser) -> None:

@@ -1,20 +1,21 @@
 """`sinan smoke`: the checks that only a running stack can answer."""
 
-import os
 import time
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import httpx2
 
 from sinan_core.cli.check import load
+from sinan_core.cli.sign_in import SignIn, signed_in
 from sinan_core.cli.terminal import GREEN, RED, YELLOW, say
 from sinan_core.client import Client, Run
 from sinan_core.client.connection import Call
 from sinan_core.client.signing import is_local
 from sinan_core.errors import SinanError
+from sinan_core.types.runs import PAUSED
 
 _MESSAGE = "Say hello in one short sentence."
 _JOB_SECONDS = 120
@@ -27,8 +28,8 @@ class _Skipped(Exception):
     """A check has nothing to check."""
 
 
-def run(url: str, region: str | None, agent: str | None, mcp_server: str | None, config: Path) -> int:
-    with Client(url, token=os.environ.get("SINAN_TOKEN") or None, region=region, retries=1, timeout=60) as client:
+def run(url: str, agent: str | None, mcp_server: str | None, config: Path, **who: Unpack[SignIn]) -> int:
+    with signed_in(url, who, retries=1, timeout=60) as client:
         if not _report("sign-in", lambda: _sign_in(client)):
             return 1
         passed = [
@@ -94,7 +95,7 @@ def _job(client: Client, agent: str | None) -> str:
 
 def _tidy(client: Client, run: Run) -> None:
     """Delete a good run's session. A failed run is kept to be looked at."""
-    if run.status == "requires_action":
+    if run.status in PAUSED:
         client.cancel(run.run_id)
     elif not run.success:
         raise SinanError(f"run {run.run_id} ended {run.status} ({run.error_kind}): {run.error}")

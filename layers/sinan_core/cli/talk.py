@@ -2,103 +2,49 @@
 
 import io
 import os
+import shlex
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout, suppress
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
 from pathlib import Path
+from typing import Unpack
 
+from sinan_core.cli.chat import Chat
 from sinan_core.cli.check import load
-from sinan_core.cli.display import Display
-from sinan_core.cli.terminal import DIM, RED, YELLOW, say
-from sinan_core.client import ApiError, Client, ClientError, Run, Stream
+from sinan_core.cli.follower import Follower
+from sinan_core.cli.sign_in import SignIn, signed_in
+from sinan_core.cli.terminal import DIM, note, say
+from sinan_core.client import ApiError, Client
 from sinan_core.errors import SinanError
 from sinan_core.settings import Settings
+from sinan_core.types.runs import PAUSED
 
-_EXIT_STATUS = {"completed": 0, "requires_action": 3}
+_LEFT_WAITING = 3
 
 
-def run(agent: str, message: str, url: str | None, config: Path, session: str | None, region: str | None) -> int:
-    display = Display(sys.stdout)
-    with _client(url, config, region) as client:
+def run(agent: str, message: str, url: str | None, config: Path, session: str | None, **who: Unpack[SignIn]) -> int:
+    out = sys.stdout
+    with _stack(url, config) as address, signed_in(address, who) as client:
         try:
             stream = client.stream(agent, message, session_id=session)
         except ApiError as error:
             if error.status == 404:
                 _choose(client, agent)
             raise
-        return _EXIT_STATUS.get(_turn(client, stream, display).status, 1)
+        result = Follower(client, out).follow(stream)
+    if url and (result.status in PAUSED or result.detached):
+        note(f"sinan chat --session {shlex.quote(result.session_id)} picks up what is still open")
+    if result.status in PAUSED:
+        return _LEFT_WAITING
+    return 0 if result.success else 1
 
 
-def chat(agent: str | None, url: str | None, config: Path, session: str | None, region: str | None) -> None:
+def chat(agent: str | None, url: str | None, config: Path, session: str | None, **who: Unpack[SignIn]) -> int:
     out = sys.stdout
-    if sys.stdin.isatty():
-        with suppress(ImportError):
-            import readline  # noqa: F401 (line editing and recall for input())
-    with _client(url, config, region) as client:
-        agent = _choose(client, agent)
-        say(
-            f"Talking to {agent}. Ctrl-C cancels a turn, /new starts a new session, /quit leaves.", DIM, file=sys.stderr
-        )
-        if session and (unfinished := client.current_run(session)):
-            _turn(client, client.events(unfinished.run_id), Display(out))
-        while True:
-            with redirect_stdout(out):
-                message = _read()
-            if message == "/quit":
-                return
-            if message == "/new":
-                session = None
-            elif message:
-                session = _chat_turn(client, agent, message, session, Display(out))
-
-
-def _read() -> str:
-    try:
-        return input("> " if sys.stdin.isatty() else "").lstrip("\ufeff").strip()
-    except EOFError:
-        return "/quit"
-    except UnicodeDecodeError as error:
-        raise SinanError(f"the input is not {error.encoding} text") from error
-
-
-def _chat_turn(client: Client, agent: str, message: str, session: str | None, display: Display) -> str | None:
-    """One turn, which no failure or interruption lets end the chat. Returns the session to go on with."""
-    stream = None
-    try:
-        _turn(client, stream := client.stream(agent, message, session_id=session), display)
-    except ClientError as error:
-        display.note(str(error), RED)
-    except KeyboardInterrupt:
-        pass
-    return (stream and stream.session_id) or session
-
-
-def _turn(client: Client, stream: Stream, display: Display) -> Run:
-    """Show a run to its end, asking for approvals on the way. Ctrl-C cancels it."""
-    try:
-        while True:
-            with stream:
-                for event in stream:
-                    display.event(event)
-                run = stream.result()
-            decisions = [decision for approval in run.approvals if (decision := display.ask(approval))]
-            if not decisions:
-                break
-            try:
-                stream = client.approve_streamed(run.run_id, decisions)
-            except ApiError as error:
-                if error.status != 403:
-                    raise
-                approvers = sorted({name for approval in run.approvals for name in approval.approvers})
-                display.note(f"this decision is for {', '.join(approvers)} to make", YELLOW)
-                break
-    except KeyboardInterrupt:
-        if stream.run_id:
-            display.ending(client.cancel(stream.run_id))
-        raise
-    display.ending(run)
-    return run
+    with _stack(url, config) as address, signed_in(address, who) as client:
+        has_open_runs = Chat(client, _choose(client, agent), session, out).hold()
+    return _LEFT_WAITING if has_open_runs else 0
 
 
 def _choose(client: Client, agent: str | None) -> str:
@@ -111,10 +57,10 @@ def _choose(client: Client, agent: str | None) -> str:
 
 
 @contextmanager
-def _client(url: str | None, config: Path, region: str | None) -> Iterator[Client]:
+def _stack(url: str | None, config: Path) -> Iterator[str]:
+    """The URL to talk to."""
     if url:
-        with Client(url, token=os.environ.get("SINAN_TOKEN") or None, region=region) as client:
-            yield client
+        yield url
         return
     from sinan_core.local.stack import Stack
 
@@ -123,8 +69,10 @@ def _client(url: str | None, config: Path, region: str | None) -> Iterator[Clien
         settings = replace(Settings.from_env(), config_dir=config)
     except ValueError as error:
         raise SinanError(str(error)) from error
-    with redirect_stdout(_Aside()), Stack(load(config), settings) as stack, Client(stack.url) as client:
-        yield client
+    with redirect_stdout(_Aside()), Stack(load(config), settings) as stack:
+        if sys.stdin.isatty():  # a run may come to wait for somebody else, who needs to know where it is
+            say(f"A throwaway stack is at {stack.url} until this command ends.", DIM, file=sys.stderr)
+        yield stack.url
 
 
 class _Aside(io.StringIO):
