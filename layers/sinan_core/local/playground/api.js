@@ -2,7 +2,8 @@
 
 import { keepNumbers } from "./dom.js";
 
-const ENDINGS = ["answer", "error", "requires_action"];
+export const PAUSES = ["requires_action", "waiting"];
+const ENDINGS = ["answer", "error", ...PAUSES];
 const REJOIN_ATTEMPTS = 20;
 
 export const identity = { caller: "local" };

@@ -1,7 +1,7 @@
-// The open session: its turns, and the run that is going or paused.
+// The open session: its turns, the run that is going or paused, and its detached calls.
 
-import { follow, identity, path, request } from "./api.js";
-import { approvalCards } from "./approvals.js";
+import { follow, identity, path, PAUSES, request } from "./api.js";
+import { movedOn, pauseNodes } from "./pause.js";
 import { timeline } from "./timeline.js";
 import { Turn } from "./turn.js";
 
@@ -12,6 +12,7 @@ const remembered = (id) => JSON.parse(sessionStorage.getItem(storageKey(id)) ?? 
 export class Session {
   active;
   loading = false;
+  #detached = new Set();
   #closing = new AbortController();
 
   // `changed` is called when the session's id or its active run changes.
@@ -52,6 +53,7 @@ export class Session {
       this.container.append(Object.assign(turn, { id: page.run_id }).node);
       this.#follow(turn);
     }
+    this.#followDetached(page.detached?.filter((id) => id !== page.run_id));
     return page.agent;
   }
 
@@ -78,7 +80,10 @@ export class Session {
   }
 
   async #follow(turn, first) {
-    this.active = turn;
+    if (this.#closing.signal.aborted) return;
+    if (!turn.detached) this.active = turn;
+    else this.container.append(turn.node); // its outcome comes after the turns that there have been since
+    turn.pause = undefined;
     turn.waiting.replaceChildren();
     turn.footer.replaceChildren();
     turn.node.classList.add("live");
@@ -91,19 +96,31 @@ export class Session {
       if (!first) turn.result = undefined;
       // Someone else may have decided or cancelled in the meantime.
       if (turn.id && first) turn.result = await request(path("runs", turn.id)).catch(() => turn.result);
-      if (turn.result && first && turn.result.status !== "requires_action") return this.#follow(turn);
+      if (turn.result && first && !PAUSES.includes(turn.result.status)) return this.#follow(turn);
     }
     turn.node.classList.remove("live");
-    if (turn.result?.status === "requires_action") {
-      const url = path("runs", turn.id, "approvals");
-      const submit = (decisions) => this.#follow(turn, { url, body: { decisions, stream: true } });
-      turn.waiting.append(...approvalCards(turn.result.approvals, submit));
-    } else {
+    if (PAUSES.includes(turn.result?.status)) return void this.#pause(turn);
+    if (!turn.detached) {
       this.active = undefined;
       if (turn.result) this.#remember(turn, turn.result.success || turn.result.tools_called.length > 0);
     }
+    this.#followDetached(turn.result?.detached);
     this.changed();
-    if (turn.result && !this.active) await this.#drawTimeline(turn, true);
+    if (turn.result) await this.#drawTimeline(turn, true);
+  }
+
+  async #pause(turn) {
+    const pause = (turn.pause = Symbol());
+    turn.waiting.append(...pauseNodes(turn.result, (first) => this.#follow(turn, first)));
+    this.changed();
+    if (await movedOn(turn.result, () => turn.pause === pause && !this.#closing.signal.aborted)) this.#follow(turn);
+  }
+
+  #followDetached(ids = []) {
+    for (const id of ids.filter((each) => !this.#detached.has(each))) {
+      this.#detached.add(id);
+      this.#follow(Turn.ofDetachedCall(id));
+    }
   }
 
   async #drawTimeline(turn, open) {

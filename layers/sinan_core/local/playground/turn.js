@@ -3,6 +3,8 @@
 import { box, element, pretty, span } from "./dom.js";
 
 const HANDOFF = "transfer_to_";
+// History has this, in the role of the user, before the outcome of a detached call.
+const OUTCOME_NOTICE = "[This is a notice from the system, and not from the user.";
 const textOf = (content) =>
   typeof content === "string" ? content : (content ?? []).map((part) => part.text ?? part.refusal ?? "").join("");
 
@@ -11,6 +13,8 @@ export class Turn {
   lastEventId;
   seen = new Set();
   result;
+  pause;
+  detached = false;
   #agent;
   #text;
   #thought;
@@ -56,6 +60,7 @@ export class Turn {
       case "tool_output":
         return this.#output(data);
       case "requires_action":
+      case "waiting":
       case "answer":
       case "error":
         return this.#end(data);
@@ -70,7 +75,7 @@ export class Turn {
     } else if (item.type === "function_call") {
       this.#call({ id: item.call_id, tool: item.name, arguments: item.arguments });
     } else if (item.type === "function_call_output" && this.#tools.has(item.call_id)) {
-      this.#output({ id: item.call_id, output: item.output });
+      this.#output({ id: item.call_id, output: item.output, status: item.status });
     } else if (item.role === "assistant") {
       this.show("message_output", { text: textOf(item.content) });
     }
@@ -79,10 +84,17 @@ export class Turn {
   static fromHistory(items) {
     const turns = [];
     for (const item of items) {
-      if (item.role === "user") turns.push(new Turn(textOf(item.content)));
-      else turns.at(-1)?.showStored(item);
+      if (item.role !== "user") turns.at(-1)?.showStored(item);
+      else if (textOf(item.content).startsWith(OUTCOME_NOTICE)) turns.push(Turn.ofDetachedCall());
+      else turns.push(new Turn(textOf(item.content)));
     }
     return turns;
+  }
+
+  static ofDetachedCall(id) {
+    const turn = Object.assign(new Turn(null), { id, detached: true });
+    turn.body.append(box("handoff", "A call from an earlier turn"));
+    return turn;
   }
 
   fail(title, detail) {
@@ -116,10 +128,10 @@ export class Turn {
     this.#tools.set(id, this.body.appendChild(card));
   }
 
-  #output({ id, tool, output }) {
+  #output({ id, tool, output, status }) {
     if (!this.#tools.has(id)) this.#call({ id, tool });
     const card = this.#tools.get(id);
-    card.classList.replace("running", /^\{\s*"error":\s*"/.test(pretty(output, 0)) ? "failed" : "done");
+    card.classList.replace("running", stateOf(status, pretty(output, 0)));
     card.append(...labelled("Result", output));
   }
 
@@ -136,6 +148,13 @@ export class Turn {
   }
 }
 
+// In history, only the output may tell.
+function stateOf(status, output) {
+  if (status === "pending" || output.startsWith('{"status":"pending","run_id":')) return "pending";
+  return status === "failed" || /^\{\s*"error":\s*"/.test(output) ? "failed" : "done";
+}
+
+// An end user gets null for the data of a tool that is not `visible`.
 function labelled(label, value) {
-  return value === undefined ? [] : [box("label", label), element("pre", {}, pretty(value))];
+  return value === undefined || value === null ? [] : [box("label", label), element("pre", {}, pretty(value))];
 }
