@@ -27,10 +27,12 @@ async def get_invoice(order_id: str) -> dict[str, object]:
     return {"invoice": f"INV-{order_id}", "total": ORDERS[order_id]["total"], "tax": "20%, included", "paid": True}
 
 
-def who_approves(ctx: object, arguments: dict[str, Any], call_id: str) -> list[str] | None:
-    """A refund of over $100 is for a manager of the customer's tenant. None leaves the rest to the default."""
+def who_approves(ctx: object, arguments: dict[str, Any], call_id: str) -> list[str]:
+    """A refund of over $100 is for a manager. A smaller one is for any staff, or for the back end that asks."""
     amount = arguments["amount"] or ORDERS.get(arguments["order_id"], {}).get("total", 0)
-    return ["role:manager"] if amount > 100 else None
+    if amount > 100:
+        return ["role:manager"]
+    return ["role:manager", "operators" if current_run().user else "requester"]
 
 
 @register_tool(approvers=who_approves)

@@ -12,7 +12,7 @@ else:
         """Import on first use: the SDK takes a second, and the command line and the authorizer need none of it."""
         is_export = name == "__all__" or not (name.startswith("_") or find_spec(f"{__name__}.{name}"))
         if is_export and hasattr(exports := import_module("._exports", __name__), name):
-            return getattr(exports, name)
+            return globals().setdefault(name, getattr(exports, name))  # so that this is not called for it again
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__() -> list[str]:

@@ -14,7 +14,9 @@ from sinan_core.testing import HttpError, Reply, call
 def test_check_counts_a_good_catalog_and_says_what_mcp_leaves_out(command, shop):
     status, out, err = command("check", "--config", shop)
     assert (status, out.splitlines()[-1]) == (0, f"{shop} is valid: 6 agents, 10 tools, 2 MCP servers")
-    assert [line.split()[7] for line in err.splitlines()] == ["hidden,", "unmarked,", "refund,"]
+    *left_out, undecided = err.splitlines()
+    assert [line.split()[7] for line in left_out] == ["hidden,", "unmarked,", "refund,"]
+    assert "an end user's call of refund, discount;" in undecided
 
 
 def test_check_names_the_file_line_key_and_nearest_name(command, tmp_path):

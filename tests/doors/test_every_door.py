@@ -10,6 +10,7 @@ import pytest
 import sinan_core as sinan
 from sinan_core.runtime.journal.history import WITHHELD_RESULT
 from sinan_core.testing import HttpError, Reply, Usage, call
+from tests.support import agency
 from tests.support.kit import assert_usage, events_in, outline, results
 
 OVERFLOW = HttpError(400, "context_length_exceeded")
@@ -57,7 +58,24 @@ async def shout(result):
 sinan.register_agent(Agent("app", tools=[Agent("cashier", tools=[pay]).as_tool("ask", "Pays", shout)]))
 """
 
+RESUMABLE = """
+@sinan.register_tool(resumable=True)
+async def pack(order: str):
+    run = sinan.current_run()
+    await run.step("pack", effect, "pack", order)
+    await run.sleep(0.001)
+    return await run.wait_for("never", timeout=0) or "packed"
+"""
+
 CASES = {
+    "steps, a short sleep and a timeout": Case(
+        {"tools": ["pack"]},
+        [call("pack", order="1"), "done"],
+        python=RESUMABLE,
+        tools_called=["pack"],
+        effects=[("pack", "1")],
+        history=["user: hi", "call: pack", "result: packed", "assistant: done"],
+    ),
     "tools": Case(
         {"tools": ["lookup", "charge"]},
         [LOOKUP, call("charge", order="1"), "done"],
@@ -390,3 +408,27 @@ async def test_as_a_sub_agent(case, catalog_of, model, effects):
     assert (run["response"], effects) == ("relayed", case.effects)
     case.check_usage(run["usage"], more=2)
     assert case.check(model.requests[1:-1])
+
+
+PAUSES = {
+    "a step and a question": (call("book", city="Rome"), "requires_action", "questions"),
+    "a signal": (call("await_payment"), "waiting", "waits"),
+    "a detached approval": (call("repay_later", order="1", amount=5), "completed", "detached"),
+}
+AWAIT_PAYMENT = """
+@sinan.register_tool(resumable=True)
+async def await_payment():
+    return await sinan.current_run().wait_for("paid")
+"""
+
+
+@pytest.mark.parametrize("door", DOORS)
+def test_every_kind_of_wait_is_reported_through_a_door(door, catalog_of, make_sinan, model, effects):
+    catalog = catalog_of(python=agency.PYTHON + AWAIT_PAYMENT, desk={"tools": [*agency.TOOLS, "await_payment"]})
+    for made, status, key in PAUSES.values():
+        model.script(made, *(["pending"] if status == "completed" else []))
+
+        run, _ = DOORS[door](catalog, make_sinan, "desk", "hi")
+
+        assert (run["status"], len(run[key])) == (status, 1)
+    assert (effects, model.problems) == ([("quote", "Rome")], [])

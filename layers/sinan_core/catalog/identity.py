@@ -55,10 +55,10 @@ class IdentityConfig(Section):
         if user is None:
             return Identity(caller, None, caller)
         if self.tenant and user.tenant is None:
-            lack = (
-                "The user has no tenant." if named else f"The token has no claim {self.tenant} that names one tenant."
+            message = (
+                f"A user needs a tenant: in their token's claim {self.tenant}, or from the delegate that names them."
             )
-            raise Refusal("tenant_required", lack)
+            raise Refusal("tenant_required", message)
         if user.tenant is not None and not self.tenant:  # their token would make the same person another user
             raise Refusal("invalid_request", "A user can have a tenant only if the catalog sets identity.tenant.")
         return Identity.of_user(caller, user)

@@ -29,6 +29,14 @@ def check(config: Path) -> None:
 
         for tool, reason in catalog_server(catalog, name, True).withheld.items():
             say(f"note: the MCP server {name} leaves out {tool}, which {reason}", YELLOW, file=sys.stderr)
+    undecided = [tool.name for tool in catalog.tools.values() if tool.needs_approval and not tool.approvers]
+    if undecided and not catalog.identity.operators:
+        remedy = "if users sign in with tokens, set identity.operators or the tools' approvers"
+        say(
+            f"note: nobody could approve an end user's call of {', '.join(undecided)}; {remedy}",
+            YELLOW,
+            file=sys.stderr,
+        )
     counts = {"agent": catalog.agents, "tool": catalog.tools.list_all(), "MCP server": catalog.mcp_servers}
     summary = ", ".join(f"{len(each)} {noun}{'s' * (len(each) != 1)}" for noun, each in counts.items())
     say(f"{config} is valid: {summary}", GREEN)

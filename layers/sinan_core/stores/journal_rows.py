@@ -29,6 +29,8 @@ class JournalWrite:
     """By account. It is charged in the same transaction, so that each model call is counted exactly once."""
     released: frozenset[Reservation] = frozenset()
     format: int = FORMAT
+    has_all_entries: bool = False
+    """It repeats those of all earlier writes, so a replay can start from it. The run's record says so."""
 
     def next_event_id(self) -> EventId:
         return EventId(self.attempt, self.number, len(self.events))
@@ -41,12 +43,19 @@ class JournalWrite:
 
     @classmethod
     def unpack(
-        cls, rows: Rows, record: RunRecord, payload: Payload, number: int = 0, format: int = FORMAT
+        cls,
+        rows: Rows,
+        record: RunRecord,
+        payload: Payload,
+        number: int = 0,
+        format: int = FORMAT,
+        *,
+        events: bool = True,
     ) -> JournalWrite:
         content = rows.load(record.pk, payload)
         with decoding("journal"):
             write = cls(content.get("number", number), content["attempt"], content["entries"], format=format)
-            for name, data, *opening in content["events"]:
+            for name, data, *opening in content["events"] if events else ():
                 write.events.append(RunEvent(OPENING if opening else write.next_event_id(), parse_event(name, data)))
         return write
 
@@ -59,20 +68,24 @@ class JournalWrite:
         return Write("put", record.pk, _key(record, self.number), fields, ABSENT)
 
 
-def read_journal(rows: Rows, record: RunRecord, start: int = 0) -> list[JournalWrite]:
-    """The writes from number `start` on: at least all that the record knew of when it was read."""
+def read_journal(rows: Rows, record: RunRecord, start: int = 0, *, events: bool = True) -> list[JournalWrite]:
+    """The writes from number `start` on: at least all that the record knew of when it was read.
+
+    A replay needs no `events`, which are most of the work.
+    """
 
     def is_whole(writes: list[JournalWrite]) -> bool:
         return start + len(writes) >= record.writes or rows.clock.has_passed(record.expires)
 
-    writes = rows.read_whole(lambda: list(_read_rows(rows, record, start)), is_whole)
+    writes = rows.read_whole(lambda: list(_read_rows(rows, record, start, events)), is_whole)
     return [*writes, JournalWrite.unpack(rows, record, record.ending)] if record.ending else writes
 
 
-def _read_rows(rows: Rows, record: RunRecord, start: int) -> Iterator[JournalWrite]:
+def _read_rows(rows: Rows, record: RunRecord, start: int, events: bool) -> Iterator[JournalWrite]:
     for row in rows.scan(record.pk, _key(record, start), _key(record, 99_999_999) + LAST):
         if "data" in row:  # a deleted run leaves rows without
-            yield JournalWrite.unpack(rows, record, row["data"], int(row["sk"].rpartition("#")[2]), row["v"])
+            number = int(row["sk"].rpartition("#")[2])
+            yield JournalWrite.unpack(rows, record, row["data"], number, row["v"], events=events)
 
 
 def _key(record: RunRecord, number: int) -> str:

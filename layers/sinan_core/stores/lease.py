@@ -62,15 +62,16 @@ class Lease:
         return turns
 
     def journal(self) -> list[JournalWrite]:
-        """What earlier attempts recorded. After a takeover, also shuts out the previous holder."""
-        writes = read_journal(self._rows, self.record) if self.record.attempts > 1 or self.record.writes else []
+        """What earlier attempts recorded, without events. After a takeover, also shuts out the previous holder."""
+        has_any = self.record.attempts > 1 or self.record.writes
+        writes = read_journal(self._rows, self.record, self.record.replay_from, events=False) if has_any else []
         while self.took_over:
             fence = JournalWrite(writes[-1].number + 1 if writes else 0, self.record.attempts)
             self.hold.poll()
             try:
                 self.append(fence)
             except LeaseLost:
-                writes += read_journal(self._rows, self.record, fence.number)
+                writes += read_journal(self._rows, self.record, fence.number, events=False)
             else:
                 return [*writes, fence]
         return writes
@@ -102,6 +103,8 @@ class Lease:
                 approvers=tuple(sorted({*self.record.approvers, *asked})),
                 due=min(until_ms, self._soon()) if stop.announce else until_ms,
             )
+            if stop.last_write.has_all_entries:
+                record = replace(record, replay_from=stop.last_write.number)
             if pauses:
                 record = replace(record, attempts_at_pause=record.attempts, crashes_at_pause=record.crashes, failures=0)
             fields: HeadFields = {"holder": NOBODY, "until": until_ms, "paused": 1 if pauses else None}

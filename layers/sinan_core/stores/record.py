@@ -23,7 +23,7 @@ OPEN_LISTINGS = tuple(f"open#{shard}" for shard in range(8))
 
 _STATE = (
     *("run_id", "session_id", "agent", "fingerprint", "local", "created", "generation", "expires", "status"),
-    *("attempts", "crashes", "failures", "attempts_at_pause", "crashes_at_pause", "busy_ms", "writes"),
+    *("attempts", "crashes", "failures", "attempts_at_pause", "crashes_at_pause", "busy_ms", "writes", "replay_from"),
     *("approvers", "findable", "apart", "detached", "unannounced", "due"),
 )
 """The fields that are stored together as JSON, in `state`. Each is left out while it has its default."""
@@ -71,6 +71,8 @@ class RunRecord:
     busy_ms: int = 0
     writes: int = 0
     """How many rows the journal had when the run last stopped."""
+    replay_from: int = 0
+    """The number of the newest of them that has all entries up to it."""
     approvers: tuple[str, ...] = ()
     """Who has been asked for a decision, or has made one. They may see the run's status."""
     findable: bool = False

@@ -19,6 +19,7 @@ from sinan_core.errors import StorageUnavailable
 from sinan_core.local.gateway import DEFAULT_CALLER
 from sinan_core.testing.faulty_process import make_faulty
 from sinan_core.types.runs import ENDED, PAUSED
+from sinan_core.types.users import ROLE
 
 if TYPE_CHECKING:
     from sinan_core.testing.harness import Sinan
@@ -155,6 +156,8 @@ class Faults:
         first = (run.approvals[0].approvers or [REQUESTER])[0]
         if self._approver or first == REQUESTER:
             approver = self._approver or self._sinan
+        elif first.startswith(ROLE):
+            raise ValueError(f"Pass `approver`, such as sinan.as_user(...) with the {first.replace(':', ' ')}.")
         else:
             approver = self._sinan.as_caller(DEFAULT_CALLER if first == OPERATORS else first)
         with self._uncounted():

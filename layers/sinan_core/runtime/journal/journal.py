@@ -11,6 +11,7 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import Any
 
+from sinan_core.plain_json import dumps
 from sinan_core.runtime.journal.codec import decode, encode
 from sinan_core.runtime.journal.contents import Contents
 from sinan_core.runtime.journal.entries import Entry, Opened
@@ -24,6 +25,9 @@ from sinan_core.stores.store import Store
 from sinan_core.types.events import OPENING, AgentUpdated, EventData, Restart, RunEvent
 
 _WEEK = 7 * 86_400
+_FEWEST_ROWS_SPARED = 12
+_CHARS_FOR_A_ROW_SPARED = 8000
+"""So what is written again grows only in step with the number of rows, however large the entries are."""
 
 
 class Journal(Contents):
@@ -132,6 +136,14 @@ class Journal(Contents):
             yield write
             self._broken = LeaseLost()
             self._feed.put(held)
+
+    def repeat_all_if_worthwhile(self, write: JournalWrite) -> None:
+        """Have a pause's write hold every entry, or a run that waits often would read ever more rows at each wake."""
+        rows_spared = write.number - self._lease.record.replay_from
+        if rows_spared >= _FEWEST_ROWS_SPARED:
+            entries = dict(encode(*each) for each in self._entries.items())
+            if len(dumps(entries)) <= rows_spared * _CHARS_FOR_A_ROW_SPARED:
+                write.entries, write.has_all_entries = entries, True
 
     def _add_event(self, data: EventData) -> RunEvent:
         event = RunEvent(self._next.next_event_id(), data)

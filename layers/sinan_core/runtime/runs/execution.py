@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager, AsyncExitStack, nullcontext
@@ -19,6 +20,7 @@ from sinan_core.plain_json import made_plain
 from sinan_core.run_info import acting_as
 from sinan_core.runtime.dependencies import Dependencies
 from sinan_core.runtime.failures import approval_expired, cancelled, catalog_changed, wait_expired
+from sinan_core.runtime.journal.entries import QuestionWait
 from sinan_core.runtime.journal.feed import Feed
 from sinan_core.runtime.journal.journal import Journal
 from sinan_core.runtime.journal.steps import Steps
@@ -38,6 +40,7 @@ from sinan_core.stores.hold import LeaseLost
 from sinan_core.stores.journal_rows import JournalWrite
 from sinan_core.stores.lease import Answered, Lease
 from sinan_core.stores.turn_rows import TurnItems
+from sinan_core.types.runs import PAUSED
 from sinan_core.types.sessions import text_in
 from sinan_core.user_code import call_user_code
 
@@ -64,6 +67,7 @@ class Execution:
         self._announce = announce
         self._execute = execute
         self._started = dependencies.clock.now()
+        self._detaching = asyncio.Lock()
         self.feed = Feed()
         self._watch = Watch(self._store, lease.hold, self.feed, attempt.deadline)
 
@@ -120,7 +124,7 @@ class Execution:
         is_new_session: bool,
     ) -> Any:
         dependencies, record = self._dependencies, self._lease.record
-        entry = self._entry_agent(request)
+        entry = self._entry_agent(request, waits)
         await dependencies.providers.open()
         model_input = ModelInput() if record.apart else await self._model_input(request, entry, is_new_session)
         active = self._active_agent(entry, request)
@@ -156,19 +160,22 @@ class Execution:
         if not (request.origin and request.run_id and agents_of(request.origin, entry)):
             return False
         record = request.record(request.run_id, local=self._lease.record.local)
-        lease = await self._store.call(self._store.detaching.start, self._lease, record, request.to_stored(), first)
+        async with self._detaching:  # each changes this run's record, so they would only undo each other
+            lease = await self._store.call(self._store.detaching.start, self._lease, record, request.to_stored(), first)
         if lease:
             await self._execute(lease, replace(self._attempt, job=False))
         return lease is not None
 
-    def _entry_agent(self, request: RunRequest) -> ResolvedAgent:
+    def _entry_agent(self, request: RunRequest, waits: Waits) -> ResolvedAgent:
         """The agent that the run is addressed to. Raises if the run may not go on."""
         lease, record, live = self._lease, self._lease.record, self._attempt.live
         if lease.head.cancel:
             raise cancelled()
-        if reason := self._reason_to_give_up():
-            lapses = {"requires_action": approval_expired(), "waiting": wait_expired()}
-            raise lapses.get(lease.was) or RunError(RunErrorKind.INTERRUPTED, f"The run was given up because {reason}.")
+        if (reason := self._reason_to_give_up()) and lease.was not in PAUSED:
+            raise RunError(RunErrorKind.INTERRUPTED, f"The run was given up because {reason}.")
+        if reason:
+            has_question = any(isinstance(wait, QuestionWait) for wait in waits.open(reached_only=False))
+            raise wait_expired() if has_question or lease.was == "waiting" else approval_expired()
         if live and live.agent:
             return live.agent
         definition = self._dependencies.catalog.agents.get(record.agent)

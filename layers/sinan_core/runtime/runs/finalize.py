@@ -140,6 +140,7 @@ class Finalizer:
             await store.call(self.lease.read_record_again)
             raise Answered
         async with self._last_write(run, STOP_EVENTS[run.status](run)) as stop:
+            self.journal.repeat_all_if_worthwhile(stop.last_write)
             await store.call(self.lease.suspend, stop, math.ceil(self._end_of_pause(run) * 1000))
         return self._outcome(run)
 
