@@ -13,8 +13,9 @@ from sinan_core.auth.keys import ApiKeys
 from sinan_core.client import ApiError
 from sinan_core.stores.rows import FORMAT
 from sinan_core.testing import SkippingClock
+from tests.stores.formats import record_waits
 from tests.stores.formats.record import CATALOG, rule
-from tests.support import kit, ordeal
+from tests.support import agency, kit, ordeal
 from tests.support.kit import events_in, outline, stored_text, text_from
 
 FIXTURES = Path(__file__).with_name("formats")
@@ -152,6 +153,25 @@ def test_a_run_that_format_1_paused_inside_a_sub_agent_goes_on(make_sinan, tmp_p
     assert stack.wait("queued").status == "requires_action"
     assert stack.model.requests[-2].user_texts == ["order 2", "order 3"]
     assert ("charge", "order 2") not in kit.EFFECTS
+
+
+@pytest.mark.parametrize("number", range(2, FORMAT + 1))
+def test_users_waits_and_detached_calls_go_on(make_sinan, tmp_path, effects, number):
+    clock = SkippingClock(json.loads((FIXTURES / str(number) / "waits.json").read_text())["time"])
+    stack = make_sinan(record_waits.write_catalog(tmp_path / "config"), clock=clock)
+    stack.model.rule = agency.rule
+    restore(stack, FIXTURES / str(number) / "waits.jsonl")
+    ada, mia = stack.as_caller("key:web").for_user("ada", "acme"), stack.as_user("mia", "acme", ["manager"])
+
+    [waiting] = mia.approvals()
+    assert mia.approve(waiting.run_id).success
+    [decision] = mia.get(ada.get("edited").detached[0]).decisions
+    assert (decision.by, decision.arguments["amount"]) == ("jwt:mia", 60)
+    assert [turn.message for turn in ada.turns("s")] == ["repay_later edited 500", None, "repay_later open 500", None]
+    assert ada.reply("Asked", "Mon").status == "waiting"
+    assert ada.signal("Paying", "paid", "receipt 7").response == "Paying on Tue, receipt 7"
+    assert ada.skip("Asleep").response == "Asleep on Tue, receipt 7"
+    assert effects == [("repay", "open", 500), ("confirm", "Paying"), ("confirm", "Asleep")]
 
 
 def test_a_later_format_is_refused_and_left_as_it_is(make_sinan):

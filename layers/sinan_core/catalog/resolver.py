@@ -101,13 +101,18 @@ class Resolver:
     def approvers(self) -> frozenset[str]:
         """Every caller and role that the catalog lists as an operator or an approver."""
         catalog = self.catalog
-        of_tools = (tool.approvers for tool in catalog.tools.values() if not callable(tool.approvers))
+        of_tools = (tool.approvers for tool in self._defined_tools.values() if not callable(tool.approvers))
         of_servers = (server.approvers for server in catalog.remote_mcp_servers.values())
         return frozenset(catalog.identity.operators).union(*of_tools, *of_servers)
 
+    @cached_property
+    def _built_in_tools(self) -> dict[str, ToolDefinition]:
+        entries = self.catalog.tools.entries
+        return {name: entries[name].apply(tool) if name in entries else tool for name, tool in BUILT_IN_TOOLS.items()}
+
     @property
     def _defined_tools(self) -> dict[str, ToolDefinition]:
-        return BUILT_IN_TOOLS | {tool.name: tool for tool in self.catalog.tools.values()}
+        return self._built_in_tools | {tool.name: tool for tool in self.catalog.tools.values()}
 
     def _definition(self, name: str) -> AgentDefinition:
         if name not in self.catalog.agents:
@@ -190,7 +195,7 @@ class Resolver:
                 )
             elif name in self.catalog.agents:
                 self._tools[name] = self._sub_agent_tool(self.catalog.agents[name])
-            elif built_in := BUILT_IN_TOOLS.get(name):
+            elif built_in := self._built_in_tools.get(name):
                 self._tools[name] = ResolvedTool(built_in.sdk_tool(), _policy_of(built_in))
             else:
                 raise ValueError(f"Tool {name!r} of agent {owner.name!r} not found. Register it first.")

@@ -22,6 +22,8 @@ def standing(decider: Identity, requester: Identity, config: IdentityConfig) -> 
     entries = {decider.name} if is_a_name(decider.name) else set()
     if decider.owner == requester.owner:
         return entries | {REQUESTER}
+    if decider.name == requester.name:  # the same person, signed in to another tenant
+        return entries
     if decider.tenant == requester.tenant:
         entries |= decider.roles
     if not entries.isdisjoint(config.operators):

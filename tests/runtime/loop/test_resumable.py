@@ -390,14 +390,24 @@ def test_a_run_of_500_sleeps_completes(make_sinan, catalog_of, effects):
     assert len(stack.model.requests) == 2
 
 
-async def test_waits_do_not_use_up_a_runs_invocations(program, monkeypatch):
+async def test_waits_use_up_no_invocations_and_each_wake_reads_only_a_few_rows(program, effects, monkeypatch):
     monkeypatch.setattr("sinan_core.runtime.runs.execution.MAX_ATTEMPTS", 3)
-    job = program("for _ in range(5): await run.sleep(60)\nreturn 'rested'")
+    job = program(
+        "for n in range(40):\n    await run.step('tick', effect, n)\n    await run.sleep(60)\nreturn 'rested'"
+    )
+    table, rows_read = job.session.store.rows.table, []
+    scan = table.scan
+
+    def counted(*args, **kwargs):
+        rows_read.append(len(rows := list(scan(*args, **kwargs))))
+        return iter(rows)
+
+    monkeypatch.setattr(table, "scan", counted)
     run = await job.start()
     while run["status"] == "waiting":
         run = await job.skip()
 
-    assert run["response"] == "rested"
+    assert (run["response"], effects, max(rows_read) < 20) == ("rested", [(number,) for number in range(40)], True)
 
 
 def test_crashes_count_only_since_the_last_wait(make_sinan, catalog_of, effects, monkeypatch):

@@ -103,6 +103,16 @@ async def job():
     assert (json.loads(streamed.result().response), streamed.text) == ([True, "yes", True], streamed.result().response)
 
 
+def test_the_built_in_question_can_be_detached(make_sinan, catalog_of):
+    stack = make_sinan(catalog_of("tools: {ask_user: {detached: true}}", desk={"tools": ["ask_user"]}))
+    stack.model.rule = agency.rule
+    stack.model.script(call("ask_user", question="Which size?"))
+
+    [run_id] = stack.run("desk", "hi").detached
+
+    assert stack.reply(run_id, "Large").response == "Large"
+
+
 def test_a_sub_agents_detached_call_stays_under_the_guardrails_above_it(make, effects):
     desk = {"tools": ["expert"], "guardrails": ["no_round_sums"]}
     stack, ada, mia = make(desk=desk, expert={"tools": ["repay_later"]})

@@ -197,6 +197,16 @@ def test_an_end_user_does_not_approve_their_own_call_unless_the_tool_says_so(mak
     assert (ada.wait(other.run_id).success, effects) == (True, [("charge", "1"), ("refund", "2")])
 
 
+def test_an_operator_cannot_approve_their_own_call_from_another_tenant(make_sinan, catalog_of):
+    top = {"identity": {"tenant": "org", "operators": ["jwt:ada"]}}
+    stack = make_sinan(catalog_of(top=top, desk={"tools": ["refund"]}), poll=False)
+    stack.model.rule = agency.rule
+    for name in ("ada", "bob"):
+        stack.as_user(name, "acme").run("desk", "refund 1")
+
+    assert [each.requester for each in stack.as_user("ada", "globex").approvals()] == ["jwt:bob"]
+
+
 @pytest.mark.parametrize(
     ("caller", "top", "message"),
     [("jwt:ada", {}, "refund 1"), ("key:shop", {"identity": {"tenant": "org"}}, "repay 1 5")],

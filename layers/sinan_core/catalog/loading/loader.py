@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 from types import MappingProxyType
 
+from sinan_core.catalog.built_in_tools import BUILT_IN_TOOLS
 from sinan_core.catalog.catalog import Catalog, assemble
 from sinan_core.catalog.deployment import Limits
 from sinan_core.catalog.identity import IdentityConfig
@@ -96,7 +97,7 @@ def _describe_tools(source: Source, names: Names) -> None:
         )
     entries = source.validate(ToolsFile).tools
     tools.enrich(entries)
-    for name in entries:
+    for name in (name for name in entries if name in tools or name not in BUILT_IN_TOOLS):
         tool = names.require(tools, name, source.place("tools", name))
         if tool and entries[name].approvers and not tool.needs_approval:
             source.report.add(source.place("tools", name, "approvers"), "has no effect without `needs_approval: true`")

@@ -6,6 +6,7 @@ import logging
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from sinan_core.catalog.resolved import ResolvedTool
 from sinan_core.errors import NotFound, Refusal
 from sinan_core.plain_json import dumps
 from sinan_core.runtime.approvers import may_decide, standing
@@ -77,7 +78,7 @@ async def _answer(
     }
     if decision.arguments is not None:
         if not decision.approve:
-            raise Refusal("invalid_request", "arguments: they can be edited only in an approval, not in a rejection")
+            raise _does_not_fit("they can be edited only in an approval, not in a rejection")
         edited = await _validated(dependencies, record, approval, decision.arguments)
         if edited != approval.arguments:
             value |= {"arguments": edited, "original_arguments": approval.arguments}
@@ -89,24 +90,35 @@ async def _validated(
     dependencies: Dependencies, record: RunRecord, approval: Approval, arguments: dict[str, Any]
 ) -> dict[str, Any]:
     """As the tool will get them. A tool that the catalog does not hold is known by the schema that was recorded."""
+    if tool := tool_of(dependencies, record.agent, approval):
+        return await _validated_by(tool, arguments)
+    waits = (await journal_of(dependencies.store, record)).all(ApprovalWait)
+    schema = next((wait.parameters for wait in waits if wait.id == approval.id), None)
+    _refuse_if(schema_problems(schema, arguments, ("pattern",)) if schema else "those of this call cannot be edited")
+    return arguments
+
+
+async def _validated_by(tool: ResolvedTool, arguments: dict[str, Any]) -> dict[str, Any]:
+    """Stricter than for a model: a misspelled key would otherwise be dropped, and its default be used."""
+    _refuse_if(schema_problems(tool.tool.params_json_schema, arguments, ("pattern", "required")))
     try:
-        if tool := tool_of(dependencies, record.agent, approval):
-            values: dict[str, Any] = (await call_on_loop(tool.validate, dumps(arguments))).values
-            problems = schema_problems(tool.tool.params_json_schema, arguments, ("pattern", "required"))
-            problems = problems or "; ".join(f"{name[:100]}: no such parameter" for name in arguments.keys() - values)
-        else:
-            waits = (await journal_of(dependencies.store, record)).all(ApprovalWait)
-            schema = next((wait.parameters for wait in waits if wait.id == approval.id), None)
-            values = arguments
-            problems = schema_problems(schema, values, ("pattern",)) if schema else "this call cannot be edited"
+        values: dict[str, Any] = (await call_on_loop(tool.validate, dumps(arguments))).values
     except BadArguments as error:
-        problems = str(error)
-    except (ValueError, TypeError, LookupError, ArithmeticError, RuntimeError) as error:
-        log.warning("A tool's validator raised on an edit", extra={"tool": approval.tool, **log_fields(error)})
-        problems = "the tool could not validate them"
-    if problems:
-        raise Refusal("invalid_request", f"arguments: {problems}"[:1000])
+        raise _does_not_fit(str(error)) from None
+    except Exception as error:
+        log.warning("A tool's validator raised on an edit", extra={"tool": tool.name, **log_fields(error)})
+        raise _does_not_fit("the tool could not validate them") from None
+    _refuse_if("; ".join(f"{name}: there is no such parameter" for name in arguments.keys() - values))
     return values
+
+
+def _refuse_if(problems: str) -> None:
+    if problems:
+        raise _does_not_fit(problems)
+
+
+def _does_not_fit(problems: str) -> Refusal:
+    return Refusal("invalid_request", f"arguments: {problems}"[:1000])
 
 
 def _digest_of_edit(decision: Decision) -> str | None:
