@@ -8,11 +8,13 @@ from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any
 
+from sinan_core.catalog.built_in_tools import BUILT_IN_TOOLS
 from sinan_core.catalog.definitions import DEFAULT_PROVIDER, AgentDefinition
 from sinan_core.catalog.deployment import Limits, MCPServerConfig, Price, ProviderConfig, RemoteMCPConfig
 from sinan_core.catalog.identity import IdentityConfig
 from sinan_core.catalog.registration import MCP_CONTEXT, RUN_CONTEXT
 from sinan_core.catalog.registries import GuardrailRegistry, Registries, ToolRegistry, process_registries
+from sinan_core.catalog.tool_definition import ToolDefinition
 from sinan_core.catalog.yaml.tool_catalog import ToolCatalog
 
 
@@ -32,6 +34,22 @@ class Catalog:
     prices: Mapping[str, Price] = field(default_factory=dict)
     context_factory: Callable[[str, dict[str, Any]], Any] | None = None
     mcp_context_factory: Any | None = None
+
+    @property
+    def defined_tools(self) -> dict[str, ToolDefinition]:
+        """The registered tools, and the built-in ones as tools.yaml describes them."""
+        entries = self.tools.entries
+        built_in = {
+            name: entries[name].apply(tool) if name in entries else tool for name, tool in BUILT_IN_TOOLS.items()
+        }
+        return built_in | {tool.name: tool for tool in self.tools.values()}
+
+    @functools.cached_property
+    def approvers(self) -> frozenset[str]:
+        """Every caller and role that is listed as an operator or an approver."""
+        of_tools = (tool.approvers for tool in self.defined_tools.values() if not callable(tool.approvers))
+        of_servers = (server.approvers for server in self.remote_mcp_servers.values())
+        return frozenset(self.identity.operators).union(*of_tools, *of_servers)
 
     def price_of(self, model: str, provider: str | None) -> Price | None:
         """`provider/model` comes first, for a model that costs more at one provider than at another."""

@@ -22,7 +22,6 @@ from agents import (
 from pydantic import TypeAdapter
 
 from sinan_core.capabilities import ToolErrorRecovery, TurnBudget
-from sinan_core.catalog.built_in_tools import BUILT_IN_TOOLS
 from sinan_core.catalog.catalog import Catalog
 from sinan_core.catalog.definitions import AgentDefinition
 from sinan_core.catalog.resolved import (
@@ -92,27 +91,14 @@ class Resolver:
     @cached_property
     def visible_tools(self) -> frozenset[str]:
         """The names of the tools whose data end users see. History has only names, so none may be another's too."""
-        names = {name for name, tool in self._defined_tools.items() if tool.visible and name not in self.catalog.agents}
+        names = {
+            name
+            for name, tool in self.catalog.defined_tools.items()
+            if tool.visible and name not in self.catalog.agents
+        }
         of_the_sdk = (self.agent(name) for name, definition in self.catalog.agents.items() if definition.sdk_agent)
         tools = (tool for entry in of_the_sdk for agent in entry.reachable() for tool in agent.function_tools)
         return frozenset(names - {tool.name for tool in tools if not tool.policy.visible})
-
-    @cached_property
-    def approvers(self) -> frozenset[str]:
-        """Every caller and role that the catalog lists as an operator or an approver."""
-        catalog = self.catalog
-        of_tools = (tool.approvers for tool in self._defined_tools.values() if not callable(tool.approvers))
-        of_servers = (server.approvers for server in catalog.remote_mcp_servers.values())
-        return frozenset(catalog.identity.operators).union(*of_tools, *of_servers)
-
-    @cached_property
-    def _built_in_tools(self) -> dict[str, ToolDefinition]:
-        entries = self.catalog.tools.entries
-        return {name: entries[name].apply(tool) if name in entries else tool for name, tool in BUILT_IN_TOOLS.items()}
-
-    @property
-    def _defined_tools(self) -> dict[str, ToolDefinition]:
-        return self._built_in_tools | {tool.name: tool for tool in self.catalog.tools.values()}
 
     def _definition(self, name: str) -> AgentDefinition:
         if name not in self.catalog.agents:
@@ -195,7 +181,7 @@ class Resolver:
                 )
             elif name in self.catalog.agents:
                 self._tools[name] = self._sub_agent_tool(self.catalog.agents[name])
-            elif built_in := self._built_in_tools.get(name):
+            elif built_in := self.catalog.defined_tools.get(name):
                 self._tools[name] = ResolvedTool(built_in.sdk_tool(), _policy_of(built_in))
             else:
                 raise ValueError(f"Tool {name!r} of agent {owner.name!r} not found. Register it first.")
@@ -212,7 +198,7 @@ class Resolver:
         if origin := vars(tool).get(_ORIGIN):
             policy, sub_agent = origin.policy, origin.sub_agent
         else:
-            same = [each for each in self._defined_tools.values() if same_code(each.function, tool)]
+            same = [each for each in self.catalog.defined_tools.values() if same_code(each.function, tool)]
             registered = next((each for each in same if each.name == tool.name), same[0] if same else None)
             policy = _policy_of(registered) if registered else ToolPolicy()
             sub_agent = self._made_by_as_tool(tool, adopted)

@@ -391,7 +391,7 @@ def test_a_run_of_500_sleeps_completes(make_sinan, catalog_of, effects):
 
 
 async def test_waits_use_up_no_invocations_and_each_wake_reads_only_a_few_rows(program, effects, monkeypatch):
-    monkeypatch.setattr("sinan_core.runtime.runs.execution.MAX_ATTEMPTS", 3)
+    monkeypatch.setattr("sinan_core.runtime.runs.giving_up.MAX_ATTEMPTS", 3)
     job = program(
         "for n in range(40):\n    await run.step('tick', effect, n)\n    await run.sleep(60)\nreturn 'rested'"
     )
@@ -411,7 +411,7 @@ async def test_waits_use_up_no_invocations_and_each_wake_reads_only_a_few_rows(p
 
 
 def test_crashes_count_only_since_the_last_wait(make_sinan, catalog_of, effects, monkeypatch):
-    monkeypatch.setattr("sinan_core.runtime.runs.execution.MAX_CRASHES", 1)
+    monkeypatch.setattr("sinan_core.runtime.runs.giving_up.MAX_CRASHES", 1)
     python = tool("""
         for number in range(3):
             await run.step("work", effect, number, idempotent=True)

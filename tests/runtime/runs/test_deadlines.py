@@ -89,7 +89,7 @@ def test_an_idempotent_tool_is_run_again_with_the_same_key(hurried, catalog_of, 
 
 
 def test_a_run_is_given_up_after_too_many_invocations(hurried, catalog_of, monkeypatch):
-    monkeypatch.setattr("sinan_core.runtime.runs.execution.MAX_ATTEMPTS", 2)
+    monkeypatch.setattr("sinan_core.runtime.runs.giving_up.MAX_ATTEMPTS", 2)
     stack = hurried(catalog_of(desk={}))
 
     def never_in_time(request):

@@ -23,11 +23,12 @@ _CANCEL_WAIT_SECONDS = 3
 async def cancel(runtime: Runtime, record: RunRecord, attempt: Attempt) -> Run:
     """Stop a run and return it. If its process has not answered within a few seconds, it will stop later."""
     store, line, clock = runtime.store, runtime.store.line, runtime.clock
-    give_up, asked = clock.now() + _CANCEL_WAIT_SECONDS, False
+    give_up, asked_in = clock.now() + _CANCEL_WAIT_SECONDS, None
     while not record.ended and not clock.has_passed(give_up):
         if record.status == "queued" and (withdrawn := await _withdraw(runtime, record)):
             return withdrawn
-        asked = asked or await store.call(line.ask_to_cancel, record)
+        if asked_in != record.line and await store.call(line.ask_to_cancel, record):
+            asked_in = record.line  # the run of a detached call may yet move to its session's line
         claimed = await store.call(line.claim, record.line, record.run_id)
         if isinstance(claimed, Lease):
             return await runtime.execute(claimed, attempt).result()

@@ -14,13 +14,12 @@ from agents import RunContextWrapper, get_current_trace
 from agents.tracing import get_trace_provider
 
 from sinan_core.catalog.resolved import ResolvedAgent
-from sinan_core.errors import RunError, RunErrorKind, StorageUnavailable
+from sinan_core.errors import StorageUnavailable
 from sinan_core.items import user_message
 from sinan_core.plain_json import made_plain
 from sinan_core.run_info import acting_as
 from sinan_core.runtime.dependencies import Dependencies
-from sinan_core.runtime.failures import approval_expired, cancelled, catalog_changed, wait_expired
-from sinan_core.runtime.journal.entries import QuestionWait
+from sinan_core.runtime.failures import cancelled, catalog_changed
 from sinan_core.runtime.journal.feed import Feed
 from sinan_core.runtime.journal.journal import Journal
 from sinan_core.runtime.journal.steps import Steps
@@ -32,6 +31,7 @@ from sinan_core.runtime.loop.scope import RunScope
 from sinan_core.runtime.meter import Meter
 from sinan_core.runtime.request import Attempt, RunRequest
 from sinan_core.runtime.runs.finalize import Finalizer, Outcome
+from sinan_core.runtime.runs.giving_up import check_may_go_on
 from sinan_core.runtime.runs.run_view import run_view
 from sinan_core.runtime.runs.watch import Watch
 from sinan_core.sdk.failures import log_fields
@@ -40,13 +40,8 @@ from sinan_core.stores.hold import LeaseLost
 from sinan_core.stores.journal_rows import JournalWrite
 from sinan_core.stores.lease import Answered, Lease
 from sinan_core.stores.turn_rows import TurnItems
-from sinan_core.types.runs import PAUSED
 from sinan_core.types.sessions import text_in
 from sinan_core.user_code import call_user_code
-
-MAX_ATTEMPTS = 200
-MAX_CRASHES = 10
-"""Both count from a run's last pause."""
 
 Execute = Callable[[Lease, Attempt], Awaitable[Outcome]]
 """Makes an attempt at another run."""
@@ -87,7 +82,7 @@ class Execution:
             return Outcome(lease.record, run, error=lost, resume_in=lease.hold.seconds)
 
     async def _see_out(self, request: RunRequest, journal: Journal, is_new_session: bool) -> Outcome:
-        """Make one pass through the run, and another for each time that an answer comes just as it would pause."""
+        """Make one pass through the run, and another for each time that a wait ends just as it would pause."""
         dependencies, store, lease, deadline = self._dependencies, self._store, self._lease, self._attempt.deadline
         steps, meter = Steps(journal, deadline), Meter(store, dependencies.catalog, lease.record, journal, deadline)
         while True:
@@ -124,7 +119,8 @@ class Execution:
         is_new_session: bool,
     ) -> Any:
         dependencies, record = self._dependencies, self._lease.record
-        entry = self._entry_agent(request, waits)
+        check_may_go_on(self._lease, self._attempt, waits, has_outlived_retention=self._outlived)
+        entry = self._entry_agent(request)
         await dependencies.providers.open()
         model_input = ModelInput() if record.apart else await self._model_input(request, entry, is_new_session)
         active = self._active_agent(entry, request)
@@ -166,33 +162,15 @@ class Execution:
             await self._execute(lease, replace(self._attempt, job=False))
         return lease is not None
 
-    def _entry_agent(self, request: RunRequest, waits: Waits) -> ResolvedAgent:
-        """The agent that the run is addressed to. Raises if the run may not go on."""
-        lease, record, live = self._lease, self._lease.record, self._attempt.live
-        if lease.head.cancel:
-            raise cancelled()
-        if (reason := self._reason_to_give_up()) and lease.was not in PAUSED:
-            raise RunError(RunErrorKind.INTERRUPTED, f"The run was given up because {reason}.")
-        if reason:
-            has_question = any(isinstance(wait, QuestionWait) for wait in waits.open(reached_only=False))
-            raise wait_expired() if has_question or lease.was == "waiting" else approval_expired()
+    def _entry_agent(self, request: RunRequest) -> ResolvedAgent:
+        """The agent that the run is addressed to."""
+        record, live = self._lease.record, self._attempt.live
         if live and live.agent:
             return live.agent
         definition = self._dependencies.catalog.agents.get(record.agent)
         if definition is None or not (record.local or definition.can_be_addressed_by(request.identity)):
             raise catalog_changed(f"the agent {record.agent} is gone")
         return self._dependencies.resolver.agent(record.agent)
-
-    def _reason_to_give_up(self) -> str | None:
-        record = self._lease.record
-        reasons = {
-            "it outlived the retention period": self._outlived,
-            "the program that started it ended": record.local and not self._attempt.live,
-            f"it needed more than {MAX_ATTEMPTS} invocations": record.attempts - record.attempts_at_pause
-            > MAX_ATTEMPTS,
-            f"its process died more than {MAX_CRASHES} times": record.crashes - record.crashes_at_pause > MAX_CRASHES,
-        }
-        return next((reason for reason, holds in reasons.items() if holds), None)
 
     @property
     def _outlived(self) -> bool:

@@ -57,7 +57,7 @@ async def read_inbox(viewer: Viewer, limit: int, cursor: str | None) -> tuple[li
 
 def _lists_of(viewer: Viewer) -> list[str]:
     identity = viewer.identity
-    if identity.name in viewer.dependencies.resolver.approvers or (identity.roles and identity.tenant is None):
+    if identity.name in viewer.dependencies.catalog.approvers or (identity.roles and identity.tenant is None):
         return [EVERYTHING]
     tenant = [f"tenant:{identity.tenant}"] if identity.roles else []
     return [f"owner:{identity.owner}", f"name:{identity.name}", *tenant]

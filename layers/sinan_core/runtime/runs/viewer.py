@@ -57,7 +57,7 @@ class Viewer:
     @property
     def is_named_by_the_catalog(self) -> bool:
         """Whether they may be the approver of a run that has paused before the catalog said so."""
-        return not self.dependencies.resolver.approvers.isdisjoint({self.identity.name, *self.identity.roles})
+        return not self.dependencies.catalog.approvers.isdisjoint({self.identity.name, *self.identity.roles})
 
     async def view(self, record: RunRecord) -> Run:
         run = await current_view(self.dependencies, record)
