@@ -6,7 +6,7 @@ import uuid
 
 import pytest
 
-pytest_plugins = ["sinan_core.testing.plugin", "tests.support.catalog_fixtures"]
+pytest_plugins = ["sinan_core.testing.plugin", "tests.support.catalog_fixtures", "tests.support.resumable"]
 pytest.register_assert_rewrite("tests.support")
 
 for name in list(os.environ):

@@ -94,9 +94,11 @@ def _with_text_only(value: Any) -> Any:
 
 
 def texts_in(value: Any) -> list[str]:
-    """The strings among the values of JSON data, for a guardrail to judge."""
-    if isinstance(value, dict | list):
-        return [text for each in (value.values() if isinstance(value, dict) else value) for text in texts_in(each)]
+    """The strings of JSON data, keys included, for a guardrail to judge."""
+    if isinstance(value, dict):
+        return [text for key, each in value.items() for text in (key, *texts_in(each))]
+    if isinstance(value, list):
+        return [text for each in value for text in texts_in(each)]
     return [value] if isinstance(value, str) else []
 
 

@@ -7,6 +7,8 @@ from typing import Any
 from sinan_core.catalog.tool_definition import ToolDefinition
 from sinan_core.run_info import current_run
 
+ASK_USER = "ask_user"
+
 
 async def ask_user(question: str, options: list[str] | None = None) -> Any:
     """Ask the user one question, and wait for the answer. Use it when you cannot go on without knowing.
@@ -19,4 +21,4 @@ async def ask_user(question: str, options: list[str] | None = None) -> Any:
     return await current_run().ask(question, {"type": "string", **choices})
 
 
-BUILT_IN_TOOLS = {"ask_user": ToolDefinition("ask_user", ask_user, idempotent=True, resumable=True, visible=True)}
+BUILT_IN_TOOLS = {ASK_USER: ToolDefinition(ASK_USER, ask_user, idempotent=True, resumable=True, visible=True)}

@@ -33,6 +33,8 @@ class Origin(TypedDict):
     place: str
     agents: list[str]
     """Those whose guardrails were in force. The last one made the call."""
+    depth: int
+    """How many calls have been detached in a row, each in the turn that reported the one before."""
 
 
 @dataclass(frozen=True)

@@ -19,11 +19,11 @@ from agents import (
 from agents.tool_context import ToolContext
 
 from sinan_core.catalog.resolved import ResolvedTool
-from sinan_core.plain_json import as_text
+from sinan_core.plain_json import as_text, dumps
 from sinan_core.runtime.journal.history import UNKNOWN_OUTCOME
 from sinan_core.runtime.tool_results import ToolResult
 from sinan_core.sdk.arguments import Arguments, BadArguments
-from sinan_core.sdk.callee import context_with, describe_failure
+from sinan_core.sdk.callee import Outcome, context_with, describe_failure
 from sinan_core.sdk.failures import log_fields
 from sinan_core.user_code import call_on_loop, call_user_code
 
@@ -51,6 +51,11 @@ class ToolCall:
             return ToolResult.error(message) if own is None else ToolResult(own, True)
         except Exception as error:
             return ToolResult(describe_failure(tool.name, error, tool.callee.module), True)
+
+    async def with_exactly(self, arguments: Any) -> ToolCall | None:
+        """The call with other arguments, if they come through validation unchanged."""
+        other = await self.validate(self.tool, self.context, dumps(arguments))
+        return other if isinstance(other, ToolCall) and other.arguments.values == arguments else None
 
     async def screen(self, guardrails: Iterable[ToolInputGuardrail[Any]] = ()) -> ToolResult | None:
         """Run the tool's input guardrails and the given ones. A result means that the tool must not run."""
@@ -87,8 +92,14 @@ class ToolCall:
         return [] if named is None else list(dict.fromkeys(named)) or None
 
     async def run(self) -> ToolResult:
-        """Run the tool within its timeout, and apply its own output guardrails."""
-        outcome = await self.tool.callee.run(self.context, self.arguments)
+        return await self.result_of(await self.start())
+
+    async def start(self) -> Outcome:
+        """Run the tool within its timeout."""
+        return await self.tool.callee.run(self.context, self.arguments)
+
+    async def result_of(self, outcome: Outcome) -> ToolResult:
+        """Apply the tool's own output guardrails."""
         if not outcome.is_unknown or self.tool.repeatable:
             result = await self.judged(outcome.value)
             return result._replace(failed=result.failed or outcome.is_unknown or outcome.error is not None)

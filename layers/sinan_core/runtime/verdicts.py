@@ -21,6 +21,7 @@ from agents import (
     guardrail_span,
 )
 
+from sinan_core.runtime.journal.steps import Postponed
 from sinan_core.sdk.failures import log_fields
 from sinan_core.types.runs import GuardrailReport, GuardrailVerdict
 from sinan_core.user_code import call_user_code
@@ -49,6 +50,16 @@ async def all_pass(
 ) -> bool:
     """For text that is withheld if it is blocked, while the run goes on."""
     return not await _until_tripped(guardrails, context, agent, text, traced=traced)
+
+
+async def all_pass_or_postpone(
+    guardrails: Sequence[Any], context: RunContextWrapper[Any], agent: Agent[Any], text: str
+) -> bool:
+    """For text that cannot be sent again. A guardrail that raises has not judged it, so the run tries later."""
+    verdicts = await _until_tripped(guardrails, context, agent, text)
+    if verdicts and isinstance(verdicts[-1].output_info, Exception):
+        raise Postponed
+    return not verdicts
 
 
 def guardrail_report(error: BaseException) -> GuardrailReport | None:

@@ -20,11 +20,14 @@ class Answer:
     """The reason for a decision."""
     by: str | None = None
     at: float | None = None
-    kind: Literal["decision", "answer", "signal"] = "decision"
+    kind: Literal["decision", "answer", "signal", "moved"] = "decision"
+    """`moved` is no answer: the wait has gone to the run of a detached call, and must be answered there."""
     digest: str | None = None
     """Of the value or the edited arguments as they were sent, to tell a repeat from a second, different answer."""
     standing: list[str] | None = None
     """The entries of an approvers list that the decider matched."""
+    is_inherited: bool = False
+    """It is a signal for the run that made a detached call, and so for that call alone."""
 
 
 def signal_id(name: str) -> str:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from sinan_core.items import Item
-from sinan_core.stores.answers import answers_payload
+from sinan_core.stores.answers import Answer, answers_payload
 from sinan_core.stores.head import HEAD, Head, HeadFields, line_field
 from sinan_core.stores.history import History
 from sinan_core.stores.hold import Hold, LeaseLost
@@ -24,6 +24,11 @@ from sinan_core.types.sessions import Turn
 
 MAX_DETACHED = 100
 """For one session at a time."""
+_MOVED = Answer(None, kind="moved")
+
+
+class AskedToCancel(Exception):
+    """The run was about to leave its own line, which would have lost the request to cancel it."""
 
 
 class Detaching:
@@ -32,7 +37,9 @@ class Detaching:
         self._history = history
         self._lease_seconds = lease_seconds
 
-    def start(self, origin: Lease, record: RunRecord, request: Any, first: JournalWrite) -> Lease | None:
+    def start(
+        self, origin: Lease, record: RunRecord, request: Any, first: JournalWrite, wait_ids: set[str]
+    ) -> Lease | None:
         """Create the run that takes a call over from `origin`, and hold it. `None` if the session has too many.
 
         It gets the signals that have come so far, and the answers to its waits. The same transaction names it in the
@@ -42,14 +49,17 @@ class Detaching:
         record = replace(record.accepted(rows, request, hold.until), status="in_progress", attempts=1, apart=True)
         journal = first.as_row(rows, record)
         take = hold.key.update({**hold.fields, "run": record.run_id}, w=None)
-        its_waits = {entry.get("id") for entry in first.entries.values()}
         while len((head := origin.hold.poll()).detached_runs) < MAX_DETACHED:
             before = origin.record.read_again(rows)
             if before is None or record.run_id in before.detached:
                 raise LeaseLost
-            given = before.load_answers(rows).items()
-            answers = {wait_id: each for wait_id, each in given if each.kind == "signal" or wait_id in its_waits}
-            _, names_it = replace(before, detached=(*before.detached, record.run_id)).prepare_write(rows)
+            given = before.load_answers(rows)
+            answers = {id_: replace(each, is_inherited=True) for id_, each in given.items() if each.kind == "signal"}
+            answers |= {id_: given[id_] for id_ in wait_ids & given.keys()}
+            after = replace(before, detached=(*before.detached, record.run_id))
+            if before.result:  # it has stopped before, and may have shown these waits as its own
+                after = replace(after, answers=answers_payload(dict.fromkeys(wait_ids, _MOVED) | given))
+            _, names_it = after.prepare_write(rows)
             listed: HeadFields = {"detached": line_field([*head.detached_runs, record.run_id])}
             lists_it = head.key.update(listed, holder=origin.hold.token, detached=head.detached)
             try:
@@ -76,7 +86,11 @@ class DetachedLease(Lease):
         result = rows.store(self.record.pk, stop.run.to_dict(), self.record.expires)
 
         def changes(session: Head) -> tuple[RunRecord, list[Write]]:
-            record = replace(self.record, result=result, writes=stop.last_write.number + 1, due=self._soon())
+            if self.head.cancel:
+                raise AskedToCancel
+            own = {id_: each for id_, each in self.record.load_answers(rows).items() if not each.is_inherited}
+            record = replace(self.record, result=result, answers=answers_payload(own), due=self._soon())
+            record = replace(record, writes=stop.last_write.number + 1)
             fields = session.without(record.run_id) | self._listed(session)
             fields |= {"waiting": line_field([*session.queue, record.run_id]), "expires": None}
             return record, [row, session.amend_line(fields)]
@@ -84,7 +98,7 @@ class DetachedLease(Lease):
         self._leave(stop, changes)
         rows.discard(self.record.pk, superseded)
 
-    def finish(self, stop: Stop, turn: Turn, items: list[Item], repairs: HeadFields) -> None:
+    def finish(self, stop: Stop, turn: Turn, items: list[Item], more: HeadFields) -> None:
         """The call was cancelled or has failed. Its turn is added at once, whoever has the session."""
         rows, expires, before = self._rows, self._rows.expiry(), self.record
         ending = stop.last_write.pack(rows, before)
@@ -101,7 +115,8 @@ class DetachedLease(Lease):
         def with_own_line_removed() -> tuple[RunRecord, list[Write]]:
             self._session = self._session or self.record.session.read(self._rows)
             record, writes = changes(self._session)
-            removal = Write("delete", self.hold.key.pk, HEAD, expect={"holder": self.hold.token})
+            as_last_seen = {"holder": self.hold.token, "cancel": 1 if self.head.cancel else None}
+            removal = Write("delete", self.hold.key.pk, HEAD, expect=as_last_seen)
             return replace(record, apart=False), [*writes, removal]
 
         self._commit(stop, with_own_line_removed)
@@ -114,7 +129,7 @@ class DetachedLease(Lease):
         self._session = self._session and self.record.session.read(self._rows)
 
     def _what_others_change(self) -> tuple[Any, ...]:
-        return self.record.write_id, self._session and self._session.write_id
+        return self.record.write_id, self.head.cancel, self._session and self._session.write_id
 
     def _relabelled(self, agent: str | None, expires: int | None) -> HeadFields:
         """Its own line is in no list."""

@@ -114,13 +114,14 @@ class Lease:
         self._commit(stop, changes)
         self._rows.discard(self.record.pk, superseded)
 
-    def finish(self, stop: Stop, turn: Turn, items: list[Item], repairs: HeadFields) -> None:
-        """Store the result and the turn, and free the session, in one transaction."""
+    def finish(self, stop: Stop, turn: Turn, items: list[Item], more: HeadFields) -> None:
+        """Store the result and the turn, and free the session, in one transaction. The head also gets `more`."""
         key, expires, before = self.hold.key, self._rows.expiry(), self.record
         ending = stop.last_write.pack(self._rows, before)
-        fields: HeadFields = {"run": None, "holder": NOBODY, "until": None, "paused": None, "cancel": None, **repairs}
+        fields: HeadFields = {"run": None, "holder": NOBODY, "until": None, "paused": None, "cancel": None}
         if items:
             fields |= {"entry": before.agent, "agent": turn.agent}
+        fields |= more
         stored: Write
 
         def changes() -> tuple[RunRecord, list[Write]]:

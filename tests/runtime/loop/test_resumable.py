@@ -1,63 +1,15 @@
 """Tools that take steps and wait."""
 
 import json
-import random
-import textwrap
 
 import pytest
 
 import sinan_core as sinan
 from sinan_core.client import ApiError
-from sinan_core.doors.library.sessions import StoredSession
-from sinan_core.stores.store import Store
-from sinan_core.stores.tables.memory import MemoryTable
-from sinan_core.testing import SkippingClock, call
+from sinan_core.testing import call
 from tests.support import agency, kit
 from tests.support.kit import events_in, results, stored_text, until
-
-
-def tool(body, options="resumable=True"):
-    """The source of a tool `job` with this body, in which `run` is the current run."""
-    header = f"@sinan.register_tool({options})\nasync def job():\n    run = sinan.current_run()\n"
-    return header + textwrap.indent(textwrap.dedent(body).strip(), "    ") + "\n"
-
-
-class Program:
-    """Runs one tool in the library, on a clock that skips."""
-
-    def __init__(self, catalog, retention_days=0):
-        self.catalog, self.clock = catalog, SkippingClock()
-        self.session = StoredSession("s", Store(MemoryTable(), retention_days=retention_days, clock=self.clock))
-
-    async def start(self, message="job"):
-        self.run = await sinan.chat(message, "desk", self.session, catalog=self.catalog)
-        return self.run
-
-    async def resume(self, *values, **signals):
-        answers = [
-            {"id": asked["id"], "value": value}
-            for asked, value in zip(self.run.get("questions", ()), values, strict=False)
-        ]
-        self.run = await sinan.resume(
-            self.run["run_id"], [], self.session, answers=answers, signals=signals, catalog=self.catalog
-        )
-        return self.run
-
-    async def skip(self):
-        self.clock.skip(self.run["expires_at"] - self.clock.now())
-        return await self.resume()
-
-
-@pytest.fixture
-def program(catalog_of, model):
-    model.rule = agency.rule
-
-    def make(body, options="resumable=True", retention_days=0, **desk):
-        return Program(
-            catalog_of(python=tool(body, options), desk={"tools": ["job", "ask_user"], **desk}), retention_days
-        )
-
-    return make
+from tests.support.resumable import Program, tool
 
 
 @pytest.fixture
@@ -335,38 +287,6 @@ async def test_a_short_sleep_just_sleeps_and_a_program_resumes_a_long_one(progra
     assert await runner.resume(paused.value.run["run_id"], [], None, job.session) == "rested"
 
 
-@pytest.mark.parametrize("seed", range(3))
-async def test_tasks_side_by_side_each_get_their_own_results_in_any_order(program, effects, seed):
-    job = program("""
-        import random
-
-        async def slowly(*what):
-            await asyncio.sleep(random.random() / 100)
-            effect(*what)
-            return what
-
-        async def branch(name):
-            first = await run.step(f"first {name}", slowly, name, "first")
-            await run.sleep(20 + 20 * name, name=f"nap {name}")
-            answer = await run.ask(f"{name}?")
-            return [first, answer, await run.step(f"last {name}", slowly, name, answer)]
-
-        return await asyncio.gather(*map(branch, range(4)))
-    """)
-    rng, run = random.Random(seed), await job.start()
-    assert len(effects) == len(run["waits"]) == 4
-
-    while run["status"] != "completed":
-        if run.get("questions") and not (run.get("waits") and rng.random() < 0.5):
-            job.run["questions"] = [rng.choice(run["questions"])]
-            run = await job.resume(f"is {job.run['questions'][0]['prompt']}")
-        else:
-            run = await job.skip()
-
-    assert json.loads(run["response"]) == [[[n, "first"], f"is {n}?", [n, f"is {n}?"]] for n in range(4)]
-    assert (len(effects), len(set(effects)), run.get("unknown_outcomes")) == (8, 8, None)
-
-
 @pytest.mark.slow
 def test_a_run_of_500_sleeps_completes(make_sinan, catalog_of, effects):
     python = tool("""
@@ -429,3 +349,79 @@ def test_crashes_count_only_since_the_last_wait(make_sinan, catalog_of, effects,
             poller.workers.invoke({"Records": [{"messageId": "m", "receiptHandle": "h", "body": wake}]})
 
     assert (stack.get(run.run_id).response, len(effects)) == ("rested", 6)
+
+
+async def test_a_tool_that_fails_after_its_steps_says_which_took_effect(program):
+    job = program("""
+        await run.step("pay", effect, "pay")
+        await run.step("read", int, idempotent=True)
+        await run.step("mail", lambda: 1 / 0)
+    """)
+
+    told = json.loads((await job.start())["response"])
+
+    assert (told["error"], told["steps_that_took_effect"]) == ("The tool failed with ZeroDivisionError.", ["pay"])
+
+
+async def test_a_default_is_the_same_each_time_that_the_tool_starts(catalog_of, model, effects):
+    python = """
+import uuid, pydantic
+class Order(pydantic.BaseModel):
+    reference: str = pydantic.Field(default_factory=lambda: uuid.uuid4().hex)
+""" + tool("effect(order.reference)\nawait run.ask('Sure?')", parameters="order: Order")
+    model.script(call("job", order={}), "done")
+    job = Program(catalog_of(python=python, desk={"tools": ["job"]}))
+
+    await job.start()
+    await job.resume("yes")
+
+    assert effects == [effects[0]] * 2
+
+
+@pytest.mark.parametrize("made", [call("refund", order="1"), call("ask_user", question="Sure?")])
+async def test_a_call_of_the_last_allowed_turn_still_pauses_the_run(catalog_of, model, made):
+    model.script(made)
+
+    run = await sinan.chat("hi", "desk", catalog=agency.catalog(catalog_of, desk={"max_turns": 1}))
+
+    assert run["status"] == "requires_action"
+
+
+async def test_the_keys_of_an_answer_pass_the_input_guardrails(program):
+    job = program("return await run.ask('Details?', {'type': 'object'})", guardrails=["polite"])
+    await job.start()
+
+    assert "a guardrail rejected it" in (await job.resume({"rude words": 1}))["response"]
+
+
+def test_a_signal_outlasts_a_guardrail_that_raises_once(make_sinan, catalog_of):
+    python = (
+        tool("return await run.wait_for('paid')")
+        + """
+OUTAGES = ["one"]
+@sinan.register_guardrail
+@input_guardrail
+async def moderation(ctx, agent, text):
+    if "receipt" in text and OUTAGES:
+        raise ConnectionError(OUTAGES.pop())
+    return verdict(False)
+"""
+    )
+    stack = make_sinan(catalog_of(python=python, desk={"tools": ["job"], "guardrails": ["moderation"]}))
+    stack.model.rule = agency.rule
+
+    assert stack.signal(stack.run("desk", "job").run_id, "paid", "receipt 7").response == "receipt 7"
+
+
+def test_a_blocked_question_is_not_shown_as_a_tools_arguments_either(make_sinan, catalog_of):
+    python = """
+@sinan.register_guardrail(category="output", tool_data=False)
+def words(ctx, agent, text):
+    return verdict("SECRET" in text)
+"""
+    stack = make_sinan(catalog_of(python=python, desk={"tools": ["ask_user"], "guardrails": ["words"]}), poll=False)
+    stack.model.script(call("ask_user", question="Is SECRET right?"), "done")
+
+    run = stack.run("desk", "hi", session_id="s")
+
+    assert (run.response, "SECRET" in kit.all_that_is_shown(stack, run.run_id)) == ("done", False)

@@ -11,6 +11,7 @@ from sinan_core.testing import call
 from tests.support import agency
 from tests.support.kit import outline, results, stored_text
 from tests.support.remote_server import RemoteServer
+from tests.support.resumable import tool
 
 
 @pytest.fixture
@@ -148,6 +149,17 @@ def test_an_edit_cannot_raise_an_amount_past_its_editors_right(stack, ada, mia, 
     done = ada.wait(run.run_id)
     assert ('"amount":5000' in done.response, effects) == (True, [("repay", "a", 5000)])
     assert [each.by for each in done.decisions] == ["jwt:mia", "jwt:dee"]
+
+
+def test_history_says_that_a_call_was_edited_even_without_its_result(make_sinan, catalog_of):
+    python = tool("await run.wait_for('settled')", "resumable=True, needs_approval=True", "amount: float")
+    stack = make_sinan(catalog_of(python=python, desk={"tools": ["job"]}), poll=False)
+    stack.model.script(call("job", amount=500))
+    run = stack.edit(stack.run("desk", "hi", session_id="s").run_id, amount=60)
+
+    stack.cancel(run.run_id)
+
+    assert outline(stack.history("s"))[2].startswith("result: An approver changed the arguments")
 
 
 def test_a_remote_tools_edit_is_held_to_its_schema(make_sinan, catalog_of):

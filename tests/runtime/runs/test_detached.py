@@ -6,10 +6,12 @@ import pytest
 from agents import SQLiteSession
 
 import sinan_core as sinan
+from sinan_core.client import ApiError, Decision
 from sinan_core.runtime.journal.history import OUTCOME_NOTICE
 from sinan_core.testing import call
-from tests.support import agency
-from tests.support.kit import all_that_is_shown, events_in, outline, stored_text, usage_of
+from tests.support import agency, kit
+from tests.support.kit import all_that_is_shown, events_in, outline, stored_text, until, usage_of
+from tests.support.resumable import tool
 
 
 @pytest.fixture
@@ -184,6 +186,148 @@ def test_arguments_that_a_guardrail_withholds_are_withheld_in_the_detached_run_t
     stack.signal(run_id, "paid")
 
     assert (stack.skip(run_id).response, "SECRET" in all_that_is_shown(stack, run_id)) == ("done", False)
+
+
+JOB, DETACHED = {"tools": ["job"]}, "needs_approval=True, approvers=['role:manager'], detached=True"
+
+
+def test_an_agent_cannot_keep_itself_going_by_detaching(make, monkeypatch):
+    monkeypatch.setattr("sinan_core.runtime.loop.detaching.MAX_IN_A_ROW", 2)
+    desk = {**JOB, "model_settings": {"tool_choice": "required"}}
+    stack, *_ = make(python=tool("await run.sleep(60)", "resumable=True, detached=True"), desk=desk)
+    stack.model.script(call("job"), "pending", call("job"), "pending", call("job"))
+
+    last = stack.skip(stack.skip(stack.run("desk", "hi").detached[0]).detached[0])
+
+    assert (last.status, last.detached) == ("waiting", [])
+    assert [each.body.get("tool_choice") for each in stack.model.requests] == ["required", None, None, None, None]
+
+
+def test_a_signal_for_one_call_does_not_reach_a_call_of_its_outcome_turn(make, effects):
+    python = tool("effect(await run.wait_for('paid'))", "resumable=True, detached=True")
+    stack, *_ = make(python=python, desk=JOB)
+    stack.model.script(call("job"), "pending", call("job"), "pending too")
+    first = stack.run("desk", "hi")
+
+    stack.signal(first.run_id, "paid", "the first")
+
+    [second] = stack.wait(first.detached[0]).detached
+    assert (stack.signal(first.run_id, "paid", "the first").status, stack.get(second).status) == (
+        "completed",
+        "waiting",
+    )
+    assert effects == [("the first",)]
+
+
+def test_the_outcome_turn_is_under_the_guardrails_of_the_agent_that_made_the_call(make):
+    expert = {**JOB, "guardrails": ["no_secrets"]}
+    stack, ada, mia = make(python=tool("return 'the SECRET'", DETACHED), desk={"tools": ["expert"]}, expert=expert)
+    stack.model.script(call("expert", input="job"))
+    [run_id] = ada.run("desk", "hi", session_id="s").detached
+
+    mia.approve(run_id)
+
+    assert (ada.wait(run_id).error_kind, "SECRET" in all_that_is_shown(ada, run_id)) == (
+        "output_guardrail_tripwire",
+        False,
+    )
+
+
+def test_a_cancellation_is_not_lost_as_the_run_joins_its_session(make, effects):
+    stack, ada, mia = make(python=tool("effect('job')\nawait asyncio.to_thread(RELEASED.wait, 20)", DETACHED), desk=JOB)
+    [run_id] = ada.run("desk", "job", session_id="s").detached
+    mia.approve_streamed(run_id, [Decision(next(mia.approvals()).id, True)]).close()
+    until(lambda: effects)
+
+    def release_once_flagged(made, proceed):
+        answer = proceed()
+        if made.source == "api" and "#cancel" in str(made.params):
+            kit.RELEASED.set()
+        return answer
+
+    with stack.emulator.intercept(release_once_flagged):
+        assert ada.cancel(run_id).status == "cancelled"
+    assert len(stack.model.requests) == 2
+
+
+def test_a_run_that_is_cancelled_as_it_detaches_a_call_says_that_it_is_pending(make, effects):
+    python = """
+@sinan.register_context
+async def context(caller, sent):
+    effect("context")
+    if len(EFFECTS) == 2:
+        await asyncio.to_thread(RELEASED.wait, 20)
+"""
+    stack, ada, mia = make(python=python)
+    run = ada.submit("desk", "repay_later a 5", session_id="s")
+    until(lambda: len(effects) == 2)
+
+    assert ada.cancel(run.run_id).status == "cancelled"
+
+    kit.RELEASED.set()
+    assert (json.loads(told(stack, ada)[0])["status"], len(until(lambda: list(mia.approvals())))) == ("pending", 1)
+
+
+def test_a_call_that_ends_before_its_own_turn_is_not_left_pending(make):
+    stack, ada, _ = make()
+    stack.model.script([call("repay_later", order="a", amount=5), call("ask_user", question="More?")], "done")
+    run = ada.run("desk", "hi", session_id="s")
+
+    ada.cancel(run.detached[0])
+    ada.reply(run.run_id, "no")
+
+    outcome, own, _ = told(stack, ada)
+    assert ("was not run" in outcome, json.loads(own)["status"]) == (True, "ended")
+
+
+def test_a_sub_agent_that_fails_says_which_of_its_calls_are_pending(make):
+    stack, ada, _ = make(desk={"tools": ["expert"]}, expert={"tools": ["repay_later"], "max_turns": 1})
+    stack.model.script(call("expert", input="repay_later a 500"))
+
+    assert json.loads(ada.run("desk", "hi").response)["calls_still_pending"] == ["repay_later"]
+
+
+def test_an_approval_that_has_moved_to_a_detached_run_is_not_decided_on_the_old_one(make, catalog_of, effects):
+    def catalog(options):
+        return {"python": tool("effect(number)", options, "number: int"), "desk": {"tools": ["job", "hang"]}}
+
+    stack, ada, mia = make(**catalog(DETACHED.replace("detached=True", "")))
+    stack.model.script([call("job", number=1), call("job", number=2)], call("hang"))
+    run = ada.run("desk", "hi")
+    first, second = run.approvals
+    stack.deploy(agency.catalog(catalog_of, **catalog(DETACHED)))
+    mia.approve_streamed(run.run_id, [Decision(first.id, True)]).close()
+    until(lambda: len(effects) == 2)
+
+    with pytest.raises(ApiError, match="404"):
+        mia.approve(run.run_id, [Decision(second.id, False)])
+    assert [(each.id, each.run_id) for each in mia.approvals()] == [(second.id, ada.get(run.run_id).detached[0])]
+
+
+def test_an_approval_lapses_in_time_to_be_reported_within_the_retention_period(make_sinan, catalog_of):
+    stack = make_sinan(agency.catalog(catalog_of), retention_days=7)
+    stack.model.rule, ada = agency.rule, stack.as_user("ada", "acme")
+
+    assert "Nobody decided" in ada.skip(ada.run("desk", "repay_later a 5").detached[0]).response
+
+
+def test_an_outcome_leaves_the_conversation_with_the_agent_that_the_user_has_turned_to(make):
+    stack, ada, mia = make(other={"handoffs": ["billing"]}, billing={})
+    [run_id] = ada.run("desk", "repay_later a 5", session_id="s").detached
+    stack.model.script(call("transfer_to_billing"), "Billing here")
+    ada.run("other", "hello", session_id="s")
+
+    mia.approve(run_id)
+
+    assert ada.run("other", "hello", session_id="s").agent == "billing"
+
+
+async def test_a_call_whose_result_is_the_answer_is_not_detached(catalog_of, model):
+    catalog = agency.catalog(catalog_of)
+    agent = sinan.create_agent_from_registry("desk", catalog=catalog).clone(tool_use_behavior="stop_on_first_tool")
+    model.rule = agency.rule
+
+    assert (await sinan.chat("repay_later a 5", agent=agent, catalog=catalog))["status"] == "requires_action"
 
 
 async def test_past_a_hundred_in_a_session_a_call_pauses_its_own_run(catalog_of, model):

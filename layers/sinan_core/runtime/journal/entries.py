@@ -103,6 +103,10 @@ class Begun(Entry):
     """It is a handoff's callback, and not a tool."""
     resumable: bool = False
     """Its effects are in steps, which have entries of their own."""
+    arguments: Any = None
+    """Those of a resumable tool, which must be the same each time that it starts."""
+    edited: bool = False
+    """An approver has changed its arguments."""
     step: str | None = None
     """It is the step of this name, inside the call."""
 
@@ -184,3 +188,5 @@ class Settled(Entry):
     lapsed: bool = False
     blocked: bool = False
     """A guardrail rejected the answer, or the question itself."""
+    abandoned: bool = False
+    """The tool has cancelled it, and so it must not end on a replay either."""

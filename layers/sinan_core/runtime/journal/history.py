@@ -16,8 +16,10 @@ from sinan_core.items import (
 )
 from sinan_core.plain_json import dumps, loads_strictly
 from sinan_core.runtime.journal.contents import Contents, calls_of
+from sinan_core.runtime.journal.effects import cut_short
 from sinan_core.runtime.journal.entries import Response, Result
 from sinan_core.runtime.journal.places import ROOT, CallPlace, ConversationPlace, ResponsePlace
+from sinan_core.stores.rows import digest
 
 UNKNOWN_OUTCOME = json.dumps(
     {
@@ -30,6 +32,7 @@ OUTCOME_NOTICE = (
     "[This is a notice from the system, and not from the user. A call that was pending has ended. "
     "It follows here with its result, and is not a new call. Tell the user what came of it.]"
 )
+_WAS_EDITED = "An approver changed the arguments of this call, so it did not get those above."
 _NOT_RUN = json.dumps({"error": "This call was not run, because the turn ended first."})
 
 
@@ -59,7 +62,10 @@ def turn_items(
 def items_of(journal: Contents, place: ResponsePlace, response: Response, *, for_caller: bool) -> list[Item]:
     """One response, and the results of its calls."""
     results = (_result_item(journal, call, made, for_caller) for call, made in calls_of(place, response).items())
-    return [*_without_approvals(shown_output(response) if for_caller else response.output), *filter(None, results)]
+    items = [*_without_approvals(shown_output(response) if for_caller else response.output), *filter(None, results)]
+    if response.detached:  # history has the call's own id already, with the result that it is pending
+        return [{**item, "call_id": f"call_{digest(item['call_id'], response.started)[:24]}"} for item in items]
+    return items
 
 
 def told(result: Result) -> ToolOutput:
@@ -70,19 +76,6 @@ def told(result: Result) -> ToolOutput:
     if isinstance(result.output, str):
         return f"{note}\n{result.output}"
     return [{"type": "input_text", "text": note}, *result.output]
-
-
-def cut_short(journal: Contents, call: CallPlace, why: str) -> str:
-    """The result of a resumable tool's call that will not come to its end."""
-    steps = journal.steps(call)
-    report: dict[str, object] = {"error": f"This call did not finish. {why}"}
-    if done := [begun.step for begun, result in steps if result and not result.failed]:
-        report["steps_that_took_effect"] = list(dict.fromkeys(done))
-    if unknown := [begun.step for begun, result in steps if not result or result.unknown]:
-        report["steps_with_unknown_outcome"] = unknown
-    if done or unknown:
-        report["note"] = "Calling it again would repeat these steps. Check their effect another way, or tell the user."
-    return dumps(report)
 
 
 def shown_output(response: Response) -> list[Item]:
@@ -117,18 +110,23 @@ def _without_approvals(output: list[Item]) -> list[Item]:
 
 def _result_item(journal: Contents, call: CallPlace, made: Item, for_caller: bool) -> Item | None:
     result = journal.get(call.result)
-    may_be_seen = result is not None and (result.shown or result.handoff or not for_caller)
+    may_be_seen = result is not None and (result.shown or result.handoff or result.detached or not for_caller)
     if made["type"] == HOSTED_APPROVAL:
         note = {"role": "assistant", "content": f"I asked for a hosted tool to be called. {UNKNOWN_OUTCOME}"}
         return note if result and result.unknown else None
     if made["type"] != "function_call":
         return result.item if result and may_be_seen else None
-    if result and may_be_seen:
-        output = told(result)
-    elif result:
+    output = told(result) if result and may_be_seen else _in_place_of_result(journal, call)
+    return {"type": "function_call_output", "call_id": made["call_id"], "output": output}
+
+
+def _in_place_of_result(journal: Contents, call: CallPlace) -> str:
+    """For a call that has no result, or one that the caller may not see."""
+    begun, result = journal.get(call.begun), journal.get(call.result)
+    if result:
         output = UNKNOWN_OUTCOME if result.unknown else WITHHELD_RESULT
-    elif begun := journal.get(call.begun):
+    elif begun:
         output = cut_short(journal, call, "The turn ended first.") if begun.resumable else UNKNOWN_OUTCOME
     else:
         output = _NOT_RUN
-    return {"type": "function_call_output", "call_id": made["call_id"], "output": output}
+    return f"{_WAS_EDITED}\n{output}" if begun and begun.edited else output

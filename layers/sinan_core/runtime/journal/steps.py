@@ -10,6 +10,9 @@ from sinan_core.runtime.journal.entries import Begun
 from sinan_core.runtime.journal.journal import Journal
 from sinan_core.runtime.journal.places import E, Key, Place
 
+MAX_RETRIES = 3
+"""How often a run is tried again after failures that may pass, between two pauses."""
+
 
 class Suspended(Exception):
     """The run stops here, to be carried on from its journal."""
@@ -17,6 +20,10 @@ class Suspended(Exception):
 
 class HandedOver(Suspended):
     """Until a worker picks it up."""
+
+
+class Postponed(Suspended):
+    """For a while, after a failure that may pass."""
 
 
 class Steps:

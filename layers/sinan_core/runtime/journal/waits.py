@@ -48,6 +48,8 @@ class Waits:
         wait, settled_key = self.begin(key, wait), Key(Settled, key.place)
         if (settled := self._journal.get(settled_key)) and settled.lapsed:
             return None  # whatever has come since, for the run has gone on without it
+        if settled and settled.abandoned:
+            raise Paused
         if answer := self.answers.get(wait.id):
             return answer
         # An answer may have come in time, but after they were read. It takes another pass to know.

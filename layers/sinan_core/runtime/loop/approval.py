@@ -7,7 +7,7 @@ import logging
 from typing import Any
 
 from sinan_core.items import arguments_of
-from sinan_core.plain_json import dumps, texts_in
+from sinan_core.plain_json import texts_in
 from sinan_core.runtime.approvers import anybody_may_decide, may_decide, or_default
 from sinan_core.runtime.failures import approval_expired, catalog_changed
 from sinan_core.runtime.journal.entries import ApprovalWait
@@ -126,7 +126,7 @@ class Approving:
         """Validating the model's arguments again may give others, as when a default is today's date."""
         if wait.arguments == (call.arguments.values if wait.validated else arguments_of(self._made.item)):
             return call
-        if pinned := await _with_exactly(call, wait.arguments):
+        if pinned := await call.with_exactly(wait.arguments):
             return pinned
         raise _no_longer_takes(wait)
 
@@ -134,16 +134,10 @@ class Approving:
         """The model will read the edit, so its new text passes the input guardrails too."""
         arguments, old_texts = answer.value["arguments"], set(texts_in(answer.value["original_arguments"]))
         new_text = "\n".join(text for text in texts_in(arguments) if text not in old_texts)
-        edited = await _with_exactly(call, arguments)
+        edited = await call.with_exactly(arguments)
         if edited is None or not await self._scope.may_hear(place.inner("text"), new_text):
             return ToolResult.error(_EDIT_REFUSED)
         return edited if self._has_begun else await edited.screen(self._scope.guardrails.for_tools) or edited
-
-
-async def _with_exactly(call: ToolCall, arguments: Any) -> ToolCall | None:
-    """The call with other arguments, if they come through validation unchanged."""
-    other = await ToolCall.validate(call.tool, call.context, dumps(arguments))
-    return other if isinstance(other, ToolCall) and other.arguments.values == arguments else None
 
 
 def _no_longer_takes(wait: ApprovalWait) -> Exception:

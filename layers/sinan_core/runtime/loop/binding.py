@@ -35,7 +35,9 @@ class Binder:
         source, definition = agent.sdk_agent, agent.definition
         choices = choices_for(self._run, agent, addressed=addressed)
         settings = await settings_for(self._run, agent, addressed=addressed)
-        if rescue or (agent in self._bound and source.reset_tool_choice):  # it has made a call, to hand off
+        is_back = agent in self._bound and source.reset_tool_choice  # it has made a call, to hand off
+        reports_a_call = self._scope.is_root and self._run.request.origin  # it would be made to detach another
+        if rescue or is_back or reports_a_call:
             settings = replace(settings, tool_choice=None)
         self._bound.add(agent)
         return source.clone(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from agents import Agent, InputGuardrail, RunConfig, RunContextWrapper, Runner, RunResult, UserError
+from agents import Agent, InputGuardrail, MaxTurnsExceeded, RunConfig, RunContextWrapper, Runner, RunResult, UserError
 
 from sinan_core.capabilities.turn_budget import active_budget
 from sinan_core.catalog.resolved import ResolvedAgent, SubAgent, TurnRules
@@ -71,6 +71,8 @@ class Conversation(CountedElsewhere):
             try:
                 return await self._loop([*self._history_for_handoffs(), *self._opening], self._max_turns)
             except Exception as error:
+                if isinstance(error, MaxTurnsExceeded):  # the last turn's calls may have yet to end
+                    scope.cursor.raise_deferred()
                 if not (prompt := await self._rescue_prompt(error)):
                     raise
             self._rescuing = True

@@ -49,12 +49,23 @@ class DetachedCall(Conversation):
 
 
 class OutcomeTurn(Conversation):
-    """A turn that opens with the call and its result, in place of a user's message."""
+    """A turn that opens with the call and its result, in place of a user's message.
 
-    def __init__(self, run: RunScope, entry: ResolvedAgent, model_input: ModelInput) -> None:
-        response = _response_of(run)
-        outcome = items_of(run.journal, DETACHED_CALL.made_in, response, for_caller=False)
+    The guardrails of the agents that made the call stay in force, as after a handoff. Those for a structured answer
+    could not judge this turn's, so then the model gets only as much of the call as the caller may see.
+    """
+
+    def __init__(
+        self, run: RunScope, entry: ResolvedAgent, active: ResolvedAgent, origin: Origin, model_input: ModelInput
+    ) -> None:
+        response, involved = _response_of(run), agents_of(origin, entry)
+        others = [agent for agent in involved or () if agent not in (entry, active)]
+        typed = [
+            agent for agent in others if agent.output_guardrails and agent.sdk_agent.output_type not in (None, str)
+        ]
+        outcome = items_of(run.journal, DETACHED_CALL.made_in, response, for_caller=bool(typed) or involved is None)
         super().__init__(run, entry, [*user_message(OUTCOME_NOTICE), *outcome], model_input)
+        self._scope.guardrails.add([*(agent for agent in others if agent not in typed), active])
         self._scope.cursor.advance(response, set(), replayed=False)
 
     async def _check_message(self, guardrails: list[InputGuardrail[Any]]) -> Admitted:

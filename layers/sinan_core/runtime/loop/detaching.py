@@ -9,10 +9,20 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from sinan_core.items import Item, arguments_of
+from sinan_core.items import arguments_of
 from sinan_core.plain_json import dumps
+from sinan_core.run_info import RunInfo
 from sinan_core.runtime.journal.codec import encode
-from sinan_core.runtime.journal.entries import Billed, Entry, Opened, RemoteNames, Response, Result
+from sinan_core.runtime.journal.entries import (
+    ApprovalWait,
+    Billed,
+    Entry,
+    Opened,
+    QuestionWait,
+    RemoteNames,
+    Response,
+    Result,
+)
 from sinan_core.runtime.journal.history import OUTCOME_NOTICE, shown_output
 from sinan_core.runtime.journal.places import DETACHED_CALL, OPENED, Key, moved
 from sinan_core.runtime.loop.cursor import MadeCall
@@ -23,54 +33,47 @@ from sinan_core.stores.rows import digest
 from sinan_core.types.events import OPENING, AgentUpdated, RunEvent, ToolCalled
 from sinan_core.types.usage import Tokens
 
+MAX_IN_A_ROW = 25
+"""Without a limit, an agent could keep itself going for ever with no message from anybody."""
+
 _PENDING = (
     "This call is waiting, as for an approval, and has no outcome yet. Do not make it again. "
     "Its outcome will come in a later turn. Tell the user that it is pending, and go on."
 )
-
-
-def already_detached(scope: ConversationScope, made: MadeCall) -> Result | None:
-    """The call's result, if an earlier attempt handed it over and could not record that."""
-    taken_over = scope.run.record.detached
-    return _pending(scope, made) if taken_over and _run_id(scope, made) in taken_over else None
+_ENDED = "This call had to wait, and has ended meanwhile. Its outcome is in the turn before this one."
 
 
 async def detach(scope: ConversationScope, made: MadeCall, agent: str) -> Result | None:
     """The result that says that the call is pending. `None` if this run has to wait for it after all."""
-    run = scope.run
-    agents = [*scope.guardrails.agents_in_force, agent]
-    origin = Origin(run_id=run.record.run_id, created=run.record.created, place=str(made.place), agents=agents)
-    request = replace(
-        run.request,
-        message=OUTCOME_NOTICE,
-        session_id=run.record.session_id,
-        run_id=_run_id(scope, made),
-        origin=origin,
-    )
+    run, record = scope.run, scope.run.record
+    depth = run.request.origin["depth"] + 1 if run.request.origin else 1
+    if record.apart or depth > MAX_IN_A_ROW:
+        return None
+    agents, run_id = [*scope.guardrails.agents_in_force, agent], id_of_detached_run(run.info(made.place))
+    origin = Origin(run_id=record.run_id, created=record.created, place=str(made.place), agents=agents, depth=depth)
+    request = replace(run.request, message=OUTCOME_NOTICE, session_id=record.session_id, run_id=run_id, origin=origin)
     response = await _response(scope, made, agent)
     entries = _entries(scope, made, response)
+    wait_ids = {entry.id for entry in entries.values() if isinstance(entry, ApprovalWait | QuestionWait)}
     await run.journal.save()  # or after a crash the model would be asked again, and might make another call here
-    is_taken_over = await run.start_detached(request, _first_write(entries, response, run.record.agent))
-    return _pending(scope, made) if is_taken_over else None
+    is_taken_over = await run.start_detached(request, _first_write(entries, response, record.agent), wait_ids)
+    return detached_result(run_id, run.dependencies.clock.now()) if is_taken_over else None
 
 
-def _run_id(scope: ConversationScope, made: MadeCall) -> str:
-    return f"run_{digest('detached', scope.run.info(made.place).idempotency_key)}"
+def id_of_detached_run(call: RunInfo) -> str:
+    return f"run_{digest('detached', call.idempotency_key)}"
 
 
-def _pending(scope: ConversationScope, made: MadeCall) -> Result:
-    run_id = _run_id(scope, made)
-    output = dumps({"status": "pending", "run_id": run_id, "note": _PENDING})
-    return Result(output, ended=scope.run.dependencies.clock.now(), detached=run_id)
+def detached_result(run_id: str, now: float, *, has_ended: bool = False) -> Result:
+    status, note = ("ended", _ENDED) if has_ended else ("pending", _PENDING)
+    return Result(dumps({"status": status, "run_id": run_id, "note": note}), ended=now, detached=run_id)
 
 
 async def _response(scope: ConversationScope, made: MadeCall, agent: str) -> Response:
-    """The call gets a new id, since history has its old one already."""
-    name, arguments, now = made.item["name"], made.item["arguments"], scope.run.dependencies.clock.now()
-    call_id = f"call_{digest(_run_id(scope, made))[:24]}"
-    call: Item = {"type": "function_call", "call_id": call_id, "name": name, "arguments": arguments}
-    withheld = [] if await scope.guardrails.may_show(arguments) else [0]
-    return Response(agent, "", [call], Tokens(), now, now, {name: True}, withheld, detached=True)
+    """The call is without the provider's own id for the item, which holds only beside the rest of its response."""
+    call, now = {key: value for key, value in made.item.items() if key != "id"}, scope.run.dependencies.clock.now()
+    withheld = [] if await scope.guardrails.may_show_call(call) else [0]
+    return Response(agent, "", [call], Tokens(), now, now, {call["name"]: True}, withheld, detached=True)
 
 
 def _entries(scope: ConversationScope, made: MadeCall, response: Response) -> dict[Key[Any], Entry]:

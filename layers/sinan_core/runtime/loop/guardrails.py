@@ -10,8 +10,11 @@ from typing import Any, TypeVar
 
 from agents import Agent, InputGuardrail, RunContextWrapper, ToolInputGuardrail
 
+from sinan_core.catalog.built_in_tools import ASK_USER
 from sinan_core.catalog.resolved import OutputCheck, ResolvedAgent
-from sinan_core.runtime.verdicts import all_pass, check_input, check_output
+from sinan_core.items import Item, arguments_of
+from sinan_core.plain_json import texts_in
+from sinan_core.runtime.verdicts import all_pass, all_pass_or_postpone, check_input, check_output
 from sinan_core.text import clean_text
 
 T = TypeVar("T")
@@ -81,11 +84,12 @@ class Guardrails:
         if self._admission and not self._admission.cancel() and not self._admission.cancelled():
             self._admission.exception()  # so that asyncio does not report it as lost
 
-    async def may_hear(self, text: str) -> bool:
+    async def may_hear(self, text: str, *, may_postpone: bool = False) -> bool:
         """Whether a person's text that comes after their message may reach the model."""
-        if not await all_pass(self._input, self._context, self._agent, text):
+        judge = all_pass_or_postpone if may_postpone else all_pass
+        if not await judge(self._input, self._context, self._agent, text):
             return False
-        return self._above is None or await self._above.may_hear(text)
+        return self._above is None or await self._above.may_hear(text, may_postpone=may_postpone)
 
     @property
     def judge_output(self) -> bool:
@@ -111,6 +115,12 @@ class Guardrails:
     @property
     def judge_tool_data(self) -> bool:
         return any(check.tool_data for check in self._output)
+
+    async def may_show_call(self, call: Item) -> bool:
+        """The arguments of `ask_user` are the agent's own words to the user, which every guardrail judges."""
+        if call["name"] == ASK_USER and not await self.may_ask("\n".join(texts_in(arguments_of(call)))):
+            return False
+        return await self.may_show(f"{call['name']} {call['arguments']}")
 
     async def may_show(self, data: str) -> bool:
         """Whether a call's arguments or result may be shown to a person."""

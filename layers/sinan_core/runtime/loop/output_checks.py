@@ -42,12 +42,14 @@ async def checked_output(
 async def withheld_calls(guardrails: Guardrails, output: list[Item]) -> list[int]:
     """The positions of the calls that the caller may not see, those that the provider ran itself included."""
     withheld = []
-    for position, item in enumerate(output if guardrails.judge_tool_data else ()):
-        if item["type"] not in ("message", "reasoning"):
-            is_function = item["type"] == "function_call"
-            data = f"{item['name']} {item['arguments']}" if is_function else dumps(_without_ids(item))
-            if not await guardrails.may_show(data):
-                withheld.append(position)
+    for position, item in enumerate(output if guardrails.judge_output else ()):
+        if item["type"] == "function_call":
+            may_be_seen = await guardrails.may_show_call(item)
+        else:
+            is_speech = item["type"] in ("message", "reasoning")
+            may_be_seen = is_speech or await guardrails.may_show(dumps(_without_ids(item)))
+        if not may_be_seen:
+            withheld.append(position)
     return withheld
 
 

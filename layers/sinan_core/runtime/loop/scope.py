@@ -16,7 +16,7 @@ from sinan_core.runtime.dependencies import Dependencies
 from sinan_core.runtime.journal.entries import Settled
 from sinan_core.runtime.journal.journal import Journal
 from sinan_core.runtime.journal.places import Place
-from sinan_core.runtime.journal.steps import Steps
+from sinan_core.runtime.journal.steps import MAX_RETRIES, Steps
 from sinan_core.runtime.journal.waits import Waits
 from sinan_core.runtime.loop.cursor import Cursor
 from sinan_core.runtime.loop.guardrails import Guardrails
@@ -51,8 +51,8 @@ class RunScope:
     busy_ms: Callable[[], int]
     connections: AsyncExitStack
     """Closed when the pass ends."""
-    start_detached: Callable[[RunRequest, JournalWrite], Awaitable[bool]]
-    """Starts the run that takes over a detached call, with the first write of its journal. False if it cannot."""
+    start_detached: Callable[[RunRequest, JournalWrite, set[str]], Awaitable[bool]]
+    """Starts the run that takes over a detached call, from the first write of its journal and the ids of its waits."""
     tool_threads: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(MAX_TOOL_THREADS))
 
     @property
@@ -64,8 +64,14 @@ class RunScope:
 
     def until_a_person_answers(self) -> float:
         """When an approval or a question that is asked now lapses."""
-        until = self.dependencies.clock.now() + self.dependencies.catalog.limits.approval_hours * 3600
-        return min(until, self.record.expires or until)
+        return self.latest_end(self.dependencies.catalog.limits.approval_hours * 3600)
+
+    def latest_end(self, seconds: float) -> float:
+        """Of a wait that begins now. It leaves the run time to finish before the retention period is over."""
+        until, record = self.dependencies.clock.now() + seconds, self.record
+        if record.expires is None:
+            return until
+        return min(until, record.expires - min((record.expires - record.created / 1000) / 10, 3600))
 
     def may_reach(self, agent: AgentDefinition) -> bool:
         """An agent that is closed to a remote caller cannot be had through another agent either."""
@@ -88,11 +94,15 @@ class ConversationScope:
     def is_root(self) -> bool:
         return not self.cursor.conversation.depth
 
-    async def may_hear(self, place: Place, text: str) -> bool:
-        """Whether the text that has ended a wait may reach a tool or the model. The verdict is a step."""
+    async def may_hear(self, place: Place, text: str, *, is_vital: bool = False) -> bool:
+        """Whether the text that has ended a wait may reach a tool or the model. The verdict is a step.
+
+        If the text `is_vital` and a guardrail raises, the run is tried again a few times before that counts as a no.
+        """
+        may_postpone = is_vital and not self.run.record.local and self.run.record.failures < MAX_RETRIES
 
         async def judge() -> Settled:
-            return Settled(blocked=bool(text) and not await self.guardrails.may_hear(text))
+            return Settled(blocked=bool(text) and not await self.guardrails.may_hear(text, may_postpone=may_postpone))
 
         return not (await self.run.steps.step(place.settled, judge)).blocked
 

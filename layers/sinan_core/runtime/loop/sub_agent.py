@@ -12,6 +12,7 @@ from agents import RunContextWrapper, RunHooks, RunResult
 from sinan_core.catalog.resolved import SubAgent
 from sinan_core.errors import RunErrorKind, ToolError
 from sinan_core.items import Item
+from sinan_core.runtime.journal.effects import effects_inside, with_effects
 from sinan_core.runtime.journal.places import CallPlace, ConversationPlace
 from sinan_core.runtime.journal.steps import Suspended
 from sinan_core.runtime.loop.guardrails import Guardrails
@@ -72,7 +73,11 @@ async def call_sub_agent(
         if isinstance(error, Suspended | LeaseLost) or classify_run_error(error) in _ENDS_THE_RUN:
             raise
         ran = [begun.tool for _, begun in scope.run.journal.begun_tools(inside.place, sub_agents=True)]
-        return await _failure(call, error, ran)
+        failure, effects = await _failure(call, error, ran), effects_inside(scope.run.journal, place)
+        unsaid = {
+            key: names for key, names in effects.items() if key.startswith("calls_")
+        }  # steps are of tools that ran
+        return failure._replace(output=with_effects(failure.output, unsaid))
     return await call.judged(value)
 
 

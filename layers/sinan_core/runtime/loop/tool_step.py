@@ -14,15 +14,16 @@ from sinan_core.catalog.resolved import ResolvedAgent, ResolvedTool, SubAgent
 from sinan_core.errors import RunError, RunErrorKind
 from sinan_core.items import output_as_text
 from sinan_core.run_info import acting_as
+from sinan_core.runtime.journal.effects import cut_short, effects_inside, with_effects
 from sinan_core.runtime.journal.entries import Begun, Result
-from sinan_core.runtime.journal.history import UNKNOWN_OUTCOME, cut_short, told
+from sinan_core.runtime.journal.history import UNKNOWN_OUTCOME, told
 from sinan_core.runtime.journal.places import CallPlace
 from sinan_core.runtime.journal.waits import Paused
 from sinan_core.runtime.loop.approval import Approving
 from sinan_core.runtime.loop.cursor import MadeCall
-from sinan_core.runtime.loop.detaching import already_detached, detach
+from sinan_core.runtime.loop.detaching import detach
 from sinan_core.runtime.loop.results import show_result
-from sinan_core.runtime.loop.resumable import ResumableCall
+from sinan_core.runtime.loop.resumable.call import ResumableCall
 from sinan_core.runtime.loop.scope import ConversationScope
 from sinan_core.runtime.tool_calls import ToolCall
 from sinan_core.runtime.tool_results import ToolResult, size_of, within
@@ -50,6 +51,7 @@ class ToolStep:
         source = agent.sdk_agent
         stops_with_type = source.tool_use_behavior != "run_llm_again" and source.output_type not in (None, str)
         self._gives_objects = stops_with_type or callable(source.tool_use_behavior) or scope.results_are_read
+        self._detaches = tool.policy.detached and not _is_the_answer(source.tool_use_behavior, tool.name)
 
     async def answer(self, context: ToolContext[Any], arguments: str) -> Any:
         scope, run = self._scope, self._scope.run
@@ -81,21 +83,17 @@ class ToolStep:
         return self._tool.callee.rebuilt(text, inner, self._agent.sdk_agent.output_type)
 
     async def _carry_out_or_detach(self, made: MadeCall, context: ToolContext[Any]) -> Result:
-        scope, is_apart = self._scope, self._scope.run.record.apart
-        if pending := already_detached(scope, made):
-            return pending
+        scope = self._scope
         approving = Approving(scope, made, self._agent.name)
         try:
             result = await self._carry_out(made, context, approving)
         except Paused:
-            pending = (
-                await detach(scope, made, self._agent.name) if self._tool.policy.detached and not is_apart else None
-            )
+            pending = await detach(scope, made, self._agent.name) if self._detaches else None
             if pending is None:
                 raise
             return pending
         except RunError as error:
-            if not (is_apart and scope.is_root and error.kind in _LAPSES):
+            if not (scope.run.record.apart and scope.is_root and error.kind in _LAPSES):
                 raise
             result = ToolResult(cut_short(scope.run.journal, made.place, str(error)), True)  # for the user to be told
         return self._result(result, approving.edited_arguments())
@@ -113,7 +111,7 @@ class ToolStep:
             return ToolResult(cut_short(scope.run.journal, made.place, "The tool no longer takes its arguments."), True)
         if isinstance(call, ToolResult):  # it counts as a call that has failed, so that error recovery sees it
             await scope.steering.on_tool_start(context, tool.tool)
-            scope.run.journal.record(made.place.begun, self._begun(made))
+            scope.run.journal.record(made.place.begun, self._begun(made, None, approving))
             return call
         if is_new and (refusal := await call.screen(scope.guardrails.for_tools)):
             return refusal
@@ -122,20 +120,25 @@ class ToolStep:
             return call
         if is_new:
             await scope.steering.on_tool_start(call.context, tool.tool)
-        self._fresh[made.place] = await self._run(made, call)
+        self._fresh[made.place] = await self._run(made.place, call, self._begun(made, call, approving))
         return self._fresh[made.place]
 
-    async def _run(self, made: MadeCall, call: ToolCall) -> ToolResult:
+    async def _run(self, place: CallPlace, call: ToolCall, begun: Begun) -> ToolResult:
         run, tool = self._scope.run, self._tool
+        if (first := run.journal.get(place.begun)) and first.arguments not in (None, call.arguments.values):
+            call = await call.with_exactly(first.arguments) or call  # as when a default is today's date
         async with (
             run.tool_threads if not tool.sub_agent and tool.callee.takes_a_thread else nullcontext(),
-            run.steps.effect(made.place, self._begun(made)),
+            run.steps.effect(place, begun),
         ):
             if tool.sub_agent:
-                return await self._run_sub_agent(tool.sub_agent, call, made.place)
-            if tool.policy.resumable:
-                return await ResumableCall(self._scope, made.place, call, self._begun(made)).run()
-            return await call.run()
+                return await self._run_sub_agent(tool.sub_agent, call, place)
+            if not begun.resumable:
+                return await call.run()
+            result = await ResumableCall(self._scope, place, call, begun).run()
+        if not result.failed:
+            return result
+        return result._replace(output=with_effects(result.output, effects_inside(run.journal, place)))
 
     async def _report(
         self, made: MadeCall, context: ToolContext[Any], result: Result, fresh: ToolResult | None
@@ -149,17 +152,19 @@ class ToolStep:
             scope.steering.save()
             await scope.run.journal.save()
 
-    def _begun(self, made: MadeCall) -> Begun:
-        key, tool = self._scope.run.info(made.place).idempotency_key, self._tool
+    def _begun(self, made: MadeCall, call: ToolCall | None, approving: Approving) -> Begun:
+        tool = self._tool
         is_resumable = tool.policy.resumable and not tool.sub_agent
         return Begun(
-            made.item["call_id"],
-            tool.name,
-            key,
-            self._agent.name,
-            self._now(),
-            tool.restartable,
+            id=made.item["call_id"],
+            tool=tool.name,
+            key=self._scope.run.info(made.place).idempotency_key,
+            agent=self._agent.name,
+            started=self._now(),
+            repeatable=tool.restartable,
             resumable=is_resumable,
+            arguments=call.arguments.values if call and is_resumable else None,
+            edited=approving.edited_arguments() is not None,
         )
 
     def _result(self, result: ToolResult, edited: dict[str, Any] | None) -> Result:
@@ -171,3 +176,10 @@ class ToolStep:
 
     def _now(self) -> float:
         return self._scope.run.dependencies.clock.now()
+
+
+def _is_the_answer(tool_use_behavior: Any, tool: str) -> bool:
+    """Whether the turn ends with the tool's result, for which the news that it is pending could not stand in."""
+    if isinstance(tool_use_behavior, dict):
+        return tool in tool_use_behavior["stop_at_tool_names"]
+    return bool(tool_use_behavior == "stop_on_first_tool")

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from sinan_core.errors import NotFound, Refusal
@@ -13,6 +15,7 @@ from sinan_core.sdk.arguments import schema_problems
 from sinan_core.stores.answers import Answer, signal_id
 from sinan_core.stores.record import RunRecord
 from sinan_core.stores.rows import digest
+from sinan_core.stores.store import Store
 from sinan_core.text import MAX_ID_CHARS, is_an_id
 from sinan_core.types.runs import Run
 
@@ -70,27 +73,28 @@ async def signal(dependencies: Dependencies, record: RunRecord, name: str, value
         raise Refusal("invalid_request", f"The name of a signal has 1 to {MAX_ID_CHARS} printable characters.")
     if value is None:
         raise Refusal("invalid_request", "value: null is what a tool gets after a timeout; leave it out to send true")
-    store, wait_id, has_arrived = dependencies.store, signal_id(name), False
+    store, wait_id = dependencies.store, signal_id(name)
+    new = Answer(value, at=store.clock.now(), kind="signal", digest=digest(value))
 
-    async def new_answers(record: RunRecord, run: Run, given: Mapping[str, Answer]) -> dict[str, Answer]:
-        nonlocal has_arrived
+    async def first_of_its_name(record: RunRecord, run: Run, given: Mapping[str, Answer]) -> dict[str, Answer]:
         if _is_repeat(given.get(wait_id), value):
-            has_arrived = True
             return {}
-        if record.ended:
-            return {}
+        if record.ended and not await _still_apart(store, record):
+            raise Refusal("run_ended", f"The run is {record.status}, and takes no more signals.")
         if sum(answer.kind == "signal" for answer in given.values()) >= MAX_SIGNALS:
             raise Refusal("too_large", f"A run can be sent at most {MAX_SIGNALS:,} signals.")
-        has_arrived = True
-        return {wait_id: Answer(value, at=store.clock.now(), kind="signal", digest=digest(value))}
+        return {wait_id: replace(new, value=None) if record.ended else new}
 
-    reached = [await give(dependencies, record, new_answers)]
-    for run_id in reached[0].detached:
-        if taken_over := await store.call(store.runs.get, record.owner, run_id):
-            reached.append(await give(dependencies, taken_over, new_answers))
-    if not has_arrived:
-        raise Refusal("run_ended", f"The run is {reached[0].status}, and takes no more signals.")
-    return reached
+    async def passed_on(other: RunRecord, run: Run, given: Mapping[str, Answer]) -> dict[str, Answer]:
+        return {wait_id: replace(new, is_inherited=True)} if other.apart and wait_id not in given else {}
+
+    record = await give(dependencies, record, first_of_its_name)
+    return [record, *[await give(dependencies, other, passed_on) for other in await _still_apart(store, record)]]
+
+
+async def _still_apart(store: Store, origin: RunRecord) -> list[RunRecord]:
+    records = await asyncio.gather(*(store.call(store.runs.get, origin.owner, run_id) for run_id in origin.detached))
+    return [record for record in records if record and record.apart]
 
 
 async def end_pause_if_due(dependencies: Dependencies, record: RunRecord) -> RunRecord:
@@ -105,6 +109,8 @@ async def end_pause_if_due(dependencies: Dependencies, record: RunRecord) -> Run
 
 def _is_repeat(earlier: Answer | None, value: Any) -> bool:
     """Raises if the wait has had another value."""
+    if earlier and earlier.kind == "moved":
+        raise NotFound("pending_question")
     if earlier and (earlier.kind == "decision" or earlier.digest != digest(value)):
         raise Refusal("already_answered", "Another value has been given already, and that one counts.")
     return earlier is not None

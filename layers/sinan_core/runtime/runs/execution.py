@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import asyncio
 import logging
-from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager, AsyncExitStack, nullcontext
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -25,11 +22,12 @@ from sinan_core.runtime.journal.journal import Journal
 from sinan_core.runtime.journal.steps import Steps
 from sinan_core.runtime.journal.waits import Waits
 from sinan_core.runtime.loop.conversation import Conversation
-from sinan_core.runtime.loop.detached_run import DetachedCall, OutcomeTurn, agents_of
+from sinan_core.runtime.loop.detached_run import DetachedCall, OutcomeTurn
 from sinan_core.runtime.loop.model_input import ModelInput
 from sinan_core.runtime.loop.scope import RunScope
 from sinan_core.runtime.meter import Meter
 from sinan_core.runtime.request import Attempt, RunRequest
+from sinan_core.runtime.runs.detacher import Detacher, Execute
 from sinan_core.runtime.runs.finalize import Finalizer, Outcome
 from sinan_core.runtime.runs.giving_up import check_may_go_on
 from sinan_core.runtime.runs.run_view import run_view
@@ -37,14 +35,10 @@ from sinan_core.runtime.runs.watch import Watch
 from sinan_core.sdk.failures import log_fields
 from sinan_core.sdk.nested_runs import counting_nested_runs
 from sinan_core.stores.hold import LeaseLost
-from sinan_core.stores.journal_rows import JournalWrite
 from sinan_core.stores.lease import Answered, Lease
 from sinan_core.stores.turn_rows import TurnItems
 from sinan_core.types.sessions import text_in
 from sinan_core.user_code import call_user_code
-
-Execute = Callable[[Lease, Attempt], Awaitable[Outcome]]
-"""Makes an attempt at another run."""
 
 log = logging.getLogger("sinan")
 
@@ -60,9 +54,8 @@ class Execution:
         self._lease = lease
         self._attempt = attempt
         self._announce = announce
-        self._execute = execute
         self._started = dependencies.clock.now()
-        self._detaching = asyncio.Lock()
+        self._detacher = Detacher(self._store, lease, attempt, execute)
         self.feed = Feed()
         self._watch = Watch(self._store, lease.hold, self.feed, attempt.deadline)
 
@@ -92,10 +85,12 @@ class Execution:
                 else {}
             )
             waits = Waits(journal, answers, store.clock)
+            await self._detacher.correct_results(journal, request)
             async with AsyncExitStack() as connections:
                 work = self._work(request, journal, steps, waits, meter, connections, is_new_session)
                 output, error = await self._watch.over(work, journal, steps)
             meter.close_all()
+            await self._detacher.correct_results(journal, request)
             finalizer = Finalizer(
                 dependencies, lease, journal, request, self._attempt, self._announce, self._busy_ms, waits
             )
@@ -142,25 +137,16 @@ class Execution:
                 took_over=self._lease.took_over,
                 busy_ms=self._busy_ms,
                 connections=connections,
-                start_detached=partial(self._start_detached, entry),
+                start_detached=partial(self._detacher.start, entry),
             )
             if request.origin and record.apart:
                 await DetachedCall(scope, entry).make(request.origin)
             if request.origin:
-                return (await OutcomeTurn(scope, entry, model_input).answer(active)).final_output
+                return (
+                    await OutcomeTurn(scope, entry, active, request.origin, model_input).answer(active)
+                ).final_output
             conversation = Conversation(scope, entry, user_message(text_in(request.message)), model_input)
             return (await conversation.answer(active)).final_output
-
-    async def _start_detached(self, entry: ResolvedAgent, request: RunRequest, first: JournalWrite) -> bool:
-        """Take the new run as far as its pause, so that its approval or question is there when this turn ends."""
-        if not (request.origin and request.run_id and agents_of(request.origin, entry)):
-            return False
-        record = request.record(request.run_id, local=self._lease.record.local)
-        async with self._detaching:  # each changes this run's record, so they would only undo each other
-            lease = await self._store.call(self._store.detaching.start, self._lease, record, request.to_stored(), first)
-        if lease:
-            await self._execute(lease, replace(self._attempt, job=False))
-        return lease is not None
 
     def _entry_agent(self, request: RunRequest) -> ResolvedAgent:
         """The agent that the run is addressed to."""

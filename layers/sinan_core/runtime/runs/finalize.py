@@ -14,12 +14,13 @@ from sinan_core.errors import RunError, RunErrorKind, StorageUnavailable
 from sinan_core.items import WITHHELD, Item, abridged
 from sinan_core.plain_json import as_text, loads_stored, made_plain
 from sinan_core.runtime.dependencies import Dependencies
+from sinan_core.runtime.failures import cancelled, catalog_changed
 from sinan_core.runtime.journal.contents import Contents
 from sinan_core.runtime.journal.entries import Wait
 from sinan_core.runtime.journal.history import turn_items
 from sinan_core.runtime.journal.journal import Journal
 from sinan_core.runtime.journal.places import ROOT
-from sinan_core.runtime.journal.steps import HandedOver
+from sinan_core.runtime.journal.steps import MAX_RETRIES, HandedOver, Postponed
 from sinan_core.runtime.journal.waits import Paused, Waits
 from sinan_core.runtime.loop.detached_run import CallEnded
 from sinan_core.runtime.loop.repairs import Repair
@@ -29,7 +30,7 @@ from sinan_core.runtime.runs.reading import as_answered
 from sinan_core.runtime.runs.run_view import run_view, with_failure, with_waits
 from sinan_core.sdk.failures import TRANSIENT, classify_run_error, log_fields
 from sinan_core.stores.answers import kept_afterwards
-from sinan_core.stores.detached import DetachedLease
+from sinan_core.stores.detached import AskedToCancel, DetachedLease
 from sinan_core.stores.head import HeadFields
 from sinan_core.stores.hold import LeaseLost
 from sinan_core.stores.lease import Answered, Lease, Stop
@@ -37,8 +38,6 @@ from sinan_core.stores.record import RunRecord
 from sinan_core.types.events import STOP_EVENTS, EventData, Reasoning, RunFailed
 from sinan_core.types.runs import Run, Status
 from sinan_core.types.sessions import Turn, text_in
-
-MAX_JOB_RETRIES = 3
 
 log = logging.getLogger("sinan")
 
@@ -79,14 +78,15 @@ class Finalizer:
             return await self._pause()
         if isinstance(error, HandedOver):
             return await self._leave(0)
+        if isinstance(error, Postponed):
+            return await self._try_later()
         if isinstance(error, CallEnded) and isinstance(self.lease, DetachedLease):
             return await self._rejoin(self.lease)
         if error:
-            kind, failures = classify_run_error(error), self.lease.record.failures
+            kind = classify_run_error(error)
             log.warning("A run failed", extra={"error_kind": kind.value, **log_fields(error)})
-            if self.attempt.job and kind in TRANSIENT and failures < MAX_JOB_RETRIES:
-                delay = self.dependencies.settings.retry_seconds * 3**failures * random.uniform(1, 1.25)
-                return await self._leave(delay, failed=True)
+            if self.attempt.job and kind in TRANSIENT and self.lease.record.failures < MAX_RETRIES:
+                return await self._try_later()
             if kind is RunErrorKind.OUTPUT_GUARDRAIL_TRIPWIRE:
                 self.journal.retract_live()
         return await self._finish(output, error)
@@ -130,12 +130,16 @@ class Finalizer:
         sender, created = record.identity.name, record.created / 1000
         turn = Turn(record.run_id, created, sender, run.agent, run.status, message, run.response)
         async with self._last_write(run, *events, entries=entries) as stop:
-            await self.dependencies.store.call(self.lease.finish, stop, turn, items, self._repairs())
+            await self.dependencies.store.call(
+                self.lease.finish, stop, turn, items, self._repairs() | self._kept_agent()
+            )
 
     async def _pause(self) -> Outcome:
         store, run = self.dependencies.store, self._view("waiting", self.waits.open(reached_only=True))
         if run.approvals or run.questions:
             run = replace(run, status="requires_action")
+        if run.expires_at is None:
+            return await self._finish(None, catalog_changed("a tool now awaits what it had given up waiting for"))
         if store.clock.has_passed(run.expires_at):
             await store.call(self.lease.read_record_again)
             raise Answered
@@ -151,6 +155,10 @@ class Finalizer:
         too_late = run.expires_at + self.dependencies.catalog.limits.approval_hours * 3600
         return min([too_late, *(approval.expires_at or too_late for approval in run.approvals)])
 
+    async def _try_later(self) -> Outcome:
+        seconds = self.dependencies.settings.retry_seconds * 3**self.lease.record.failures
+        return await self._leave(seconds * random.uniform(1, 1.25), failed=True)
+
     async def _leave(self, delay: float, *, failed: bool = False) -> Outcome:
         self.journal.retract_live()
         run = self._view("in_progress", self.waits.open(reached_only=False))
@@ -161,8 +169,11 @@ class Finalizer:
 
     async def _rejoin(self, lease: DetachedLease) -> Outcome:
         run = self._view("queued")
-        async with self._last_write(run) as stop:
-            await self.dependencies.store.call(lease.rejoin, stop)
+        try:
+            async with self._last_write(run) as stop:
+                await self.dependencies.store.call(lease.rejoin, stop)
+        except AskedToCancel:
+            return await self._finish(None, cancelled())
         return self._outcome(run)
 
     @asynccontextmanager
@@ -188,6 +199,12 @@ class Finalizer:
     def _message(self, error: BaseException | None) -> str:
         blocked = error and classify_run_error(error) is RunErrorKind.INPUT_GUARDRAIL_TRIPWIRE
         return WITHHELD if blocked else text_in(self.request.message)
+
+    def _kept_agent(self) -> HeadFields:
+        """The turn of a detached call leaves the conversation where it is, if the user has turned to another agent."""
+        head = self.lease.head
+        has_moved_on = self.request.origin and head.entry not in (None, self.lease.record.agent)
+        return {"entry": head.entry, "agent": head.agent} if has_moved_on else {}
 
     def _repairs(self) -> HeadFields:
         """Have later turns sent in the form that the provider has just taken, without being refused first."""

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from sinan_core.capabilities import reported_error
-from sinan_core.catalog.identity import REQUESTER
 from sinan_core.errors import NotFound
 from sinan_core.items import WITHHELD, WITHHELD_ARGUMENTS, Item, output_as_text
 from sinan_core.runtime.approvers import may_decide, standing
@@ -110,7 +109,7 @@ class Viewer:
         return self.identity.user is not None and tool not in self.dependencies.resolver.visible_tools
 
     def _own_approval(self, approval: Approval) -> Approval:
-        is_theirs = not {REQUESTER, self.identity.name}.isdisjoint(approval.approvers)
+        is_theirs = may_decide(self.standing_for(self.identity), approval.approvers)
         is_shown = is_theirs or not (approval.server or self._is_hidden(approval.tool))
         return approval if is_shown else replace(approval, arguments=None)
 

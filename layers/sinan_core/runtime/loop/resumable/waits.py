@@ -34,8 +34,7 @@ class ToolWaits:
         if wait is None:
             if fault := schema_fault(schema):
                 raise ToolError(f"The schema of a question is not valid: {fault}")
-            choices = schema.keys() - {"type"}
-            text = "\n".join([prompt, *texts_in([schema[key] for key in sorted(choices)])])
+            text = "\n".join([prompt, *texts_in([value for key, value in schema.items() if key != "type"])])
             if place.settled in self._journal or not await self._scope.guardrails.may_ask(text):
                 self._journal.record(place.settled, Settled(blocked=True))
                 raise ToolError("The question was not asked, because a guardrail forbids showing it.")
@@ -46,7 +45,7 @@ class ToolWaits:
     async def wait_for(self, place: Place, name: str, timeout: float | None) -> Any:
         wait = self._journal.get(place.wait(SignalWait))
         if wait is None:
-            until = self._latest() if timeout is None else self._after(timeout)
+            until = self._run.latest_end(LONGEST_WAIT_SECONDS) if timeout is None else self._after(timeout)
             wait = SignalWait(signal_id(name), until, name)
         return await self._value(place, wait, may_lapse=timeout is not None)
 
@@ -68,16 +67,12 @@ class ToolWaits:
             return None
         if answer is None:
             raise wait_expired()
-        if not await self._scope.may_hear(place, "\n".join(texts_in(answer.value))):
+        if not await self._scope.may_hear(place, "\n".join(texts_in(answer.value)), is_vital=True):
             raise ToolError(f"The {answer.kind} has come, but a guardrail rejected it.")
         return copy.deepcopy(answer.value)
 
     def _after(self, seconds: float) -> float:
         until = self._clock.now() + seconds
-        if not until <= self._latest():  # also for NaN
+        if not until <= self._run.latest_end(LONGEST_WAIT_SECONDS):  # also for NaN
             raise ToolError("A wait must end within a year, and before its run reaches the retention period.")
         return max(until, 0)
-
-    def _latest(self) -> float:
-        in_a_year = self._clock.now() + LONGEST_WAIT_SECONDS
-        return min(in_a_year, self._run.record.expires or in_a_year)
