@@ -51,6 +51,7 @@ def test_the_key_follows_a_rotation(stack):
     assert stack.run("desk", "hi").response == "Bearer second"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("times", [2, 8])
 def test_a_job_outlasts_throttling(stack, times):
     store(stack, "key")
@@ -295,6 +296,7 @@ async def test_only_lambda_asks_aws_and_it_asks_again_after_a_restore(
     assert await get_secret(name) == "rotated"
 
 
+@pytest.mark.slow
 async def test_sinan_mcp_finds_the_projects_env_file_from_any_folder(sinan_catalog):
     (sinan_catalog.parent / ".env").write_text("SINAN_SECRET_CRM_TOKEN=project")
     arguments = ["-m", "sinan_core.cli", "mcp", "vault", "--config", str(sinan_catalog)]

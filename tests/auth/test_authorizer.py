@@ -166,6 +166,7 @@ def largest_token(provider, letter):
     return token(count)
 
 
+@pytest.mark.slow
 def test_the_largest_token_gets_through_both_web_servers(provider, make_sinan, resources, config, tmp_path):
     local, port = make_sinan(config), free_port()
     variables = resources.environment | {"SINAN_CONFIG_DIR": str(config), "AWS_LWA_PORT": str(port)}

@@ -52,6 +52,7 @@ def test_with_no_key_the_demo_model_serves_the_example(tmp_path):
     assert [record["agent"] for record in records if "_aws" in record] == ["support"] * 3
 
 
+@pytest.mark.slow
 def test_with_a_base_url_it_streams_and_reloads(tmp_path, config, model, emulator):
     options = ("--aws-endpoint", emulator.url)
     with sinan_dev(tmp_path, config, *options, stop=signal.SIGTERM, OPENAI_BASE_URL=model.url) as dev:

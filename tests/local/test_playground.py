@@ -31,6 +31,7 @@ def say(sinan, page, message, *replies):
     page.get_by_label("Message").press("Enter")
 
 
+@pytest.mark.slow
 def test_a_conversation_in_the_browser(make_sinan, config, page):
     from playwright.sync_api import expect
 

@@ -90,6 +90,7 @@ def function_call(name, arguments="{}", call_id="call_1"):
     return {"type": "function_call", "id": "fc_1", "call_id": call_id, "name": name, "arguments": arguments}
 
 
+@pytest.mark.slow
 def test_whatever_a_client_sends(stack, raw_model, rng):
     accepted = 0
     for _ in range(3 * ROUNDS):
@@ -137,6 +138,7 @@ def what_a_model_says(rng):
     return response(output=odd.spoiled(rng, items, rng.choice([0, 0.1])), usage=odd.spoiled(rng, USAGE))
 
 
+@pytest.mark.slow
 def test_whatever_a_model_says(stack, raw_model, rng):
     for number in range(2 * ROUNDS):
         raw_model.responses[:] = [what_a_model_says(rng) for _ in range(3)]

@@ -51,6 +51,7 @@ async def test_agrees_with_the_sdks_session(session, seed):
     reference.close()
 
 
+@pytest.mark.slow
 async def test_large_items_read_back_whole_and_in_order(session):
     items = [said(noise(size, seed)) for seed, size in enumerate([450_000, *[250_000] * 6, 10_500_000])]
     for item in items:

@@ -11,30 +11,25 @@ from tests.support.killing import Ordeal
 from tests.support.kit import SDK_AGENTS
 from tests.support.remote_server import RemoteServer
 
+pytestmark = pytest.mark.slow
 
-def cases(*quick):
-    """Every kind of fault through both doors. All but the quick ones, by SQS, are left to `make test-slow`."""
-    return [
-        pytest.param(kind, door, marks=() if door == "sqs" and kind in quick else pytest.mark.slow)
-        for kind, door in itertools.product(FAULT_KINDS, ("sqs", "http"))
-    ]
+CASES = list(itertools.product(FAULT_KINDS, ("sqs", "http")))
 
 
-@pytest.mark.parametrize(("kind", "door"), cases("crash_after"))
+@pytest.mark.parametrize(("kind", "door"), CASES)
 def test_parallel_tools_a_sub_agent_and_an_approval(make_sinan, catalog_of, effects, kind, door):
     stack = make_sinan(catalog_of(**ordeal.AGENTS), poll=False)
     stack.model.rule = ordeal.rule
     sweep(stack, kind, door, "desk", ordeal.check, effects)
 
 
-@pytest.mark.parametrize(("kind", "door"), cases())
+@pytest.mark.parametrize(("kind", "door"), CASES)
 def test_a_handoffs_callback_changing_tools_and_two_approvers(make_sinan, catalog_of, effects, kind, door):
     stack = make_sinan(catalog_of(python=checkout.PYTHON, desk={}), poll=False)
     stack.model.rule = checkout.rule
     sweep(stack, kind, door, "front", checkout.check, effects)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "door"), [*zip(FAULT_KINDS, itertools.cycle(["http", "sqs"]))])
 def test_an_sdk_app_with_a_remote_tool_a_hosted_approval_and_a_fallback(make_sinan, catalog_of, effects, kind, door):
     with RemoteServer(note="noted") as remote, existing_app.Provider() as provider:
@@ -50,7 +45,6 @@ def test_an_sdk_app_with_a_remote_tool_a_hosted_approval_and_a_fallback(make_sin
         )
 
 
-@pytest.mark.slow
 def test_jobs_outlive_a_process_killed_with_sigkill(tmp_path, emulator, model):
     tally = Ordeal(tmp_path, emulator, model, seed=1).run(jobs=12, sessions=4, calls_between_kills=(20, 70))
 

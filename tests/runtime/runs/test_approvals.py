@@ -206,6 +206,7 @@ def test_one_approver_decides_while_the_others_tool_runs(make_sinan, catalog_of,
     assert (stack.wait(run.run_id).response, [name for name, _ in effects]) == ("done", ["hang", "refund"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["completed", "cancelled"])
 def test_as_many_long_reasons_as_the_limits_allow_are_accepted(desk, ending):
     rng, letters = random.Random(0), [chr(code) for code in range(0x410, 0x450)]

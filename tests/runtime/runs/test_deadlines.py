@@ -20,6 +20,7 @@ def hurried(make_sinan):
     return lambda catalog, **options: make_sinan(catalog, **SHORT_INVOCATIONS, **options)
 
 
+@pytest.mark.slow
 def test_30_steps_across_many_invocations_with_a_reader_that_keeps_dropping(hurried, catalog_of, effects):
     stack = hurried(catalog_of(desk={"tools": ["charge"], "max_turns": 40}))
 

@@ -258,14 +258,15 @@ async def context(caller, sent):
     if len(EFFECTS) == 2:
         await asyncio.to_thread(RELEASED.wait, 20)
 """
-    stack, ada, mia = make(python=python)
+    stack, ada, _ = make(python=python)
     run = ada.submit("desk", "repay_later a 5", session_id="s")
     until(lambda: len(effects) == 2)
 
     assert ada.cancel(run.run_id).status == "cancelled"
 
     kit.RELEASED.set()
-    assert (json.loads(told(stack, ada)[0])["status"], len(until(lambda: list(mia.approvals())))) == ("pending", 1)
+    pending = json.loads(told(stack, ada)[0])
+    assert (pending["status"], ada.get(run.run_id).detached) == ("pending", [pending["run_id"]])
 
 
 def test_a_call_that_ends_before_its_own_turn_is_not_left_pending(make):
@@ -302,6 +303,7 @@ def test_an_approval_that_has_moved_to_a_detached_run_is_not_decided_on_the_old_
     with pytest.raises(ApiError, match="404"):
         mia.approve(run.run_id, [Decision(second.id, False)])
     assert [(each.id, each.run_id) for each in mia.approvals()] == [(second.id, ada.get(run.run_id).detached[0])]
+    kit.RELEASED.set()
 
 
 def test_an_approval_lapses_in_time_to_be_reported_within_the_retention_period(make_sinan, catalog_of):

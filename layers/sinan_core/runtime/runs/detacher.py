@@ -19,6 +19,9 @@ from sinan_core.stores.store import Store
 Execute = Callable[[Lease, Attempt], Awaitable[Outcome]]
 """Makes an attempt at another run."""
 
+_GRACE_SECONDS = 1
+"""For a new run to reach its pause after this one has been stopped. If it does not, the sweep takes it up."""
+
 
 class Detacher:
     def __init__(self, store: Store, lease: Lease, attempt: Attempt, execute: Execute) -> None:
@@ -27,6 +30,7 @@ class Detacher:
         self._attempt = replace(attempt, job=False)
         self._execute = execute
         self._run_ids = set(lease.record.detached)
+        self._starts: list[asyncio.Task[bool]] = []
         self._one_at_a_time = asyncio.Lock()  # each start changes this run's record, and would make the others retry
 
     async def start(self, entry: ResolvedAgent, request: RunRequest, first: JournalWrite, wait_ids: set[str]) -> bool:
@@ -46,13 +50,16 @@ class Detacher:
             await self._execute(lease, self._attempt)
             return True
 
-        return await asyncio.shield(start())
+        self._starts.append(asyncio.create_task(start()))
+        return await asyncio.shield(self._starts[-1])
 
     async def correct_results(self, journal: Journal, request: RunRequest) -> None:
         """Call this before and after a pass. The other runs' records are the truth, which the journal can lag behind.
 
         A crash or a cancellation may have come just after a start, and a call may have been cancelled since.
         """
+        if cut_off := [start for start in self._starts if not start.done()]:
+            await asyncio.wait(cut_off, timeout=_GRACE_SECONDS)
         async with self._one_at_a_time:
             if not self._run_ids:
                 return
