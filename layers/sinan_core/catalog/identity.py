@@ -9,12 +9,7 @@ from pydantic import Field, field_validator
 
 from sinan_core.catalog.yaml.section import Name, Section
 from sinan_core.errors import Refusal
-from sinan_core.types.users import ROLE, Identity, User
-
-REQUESTER = "requester"
-"""Among a tool's approvers, the owner of the run that makes the call."""
-OPERATORS = "operators"
-"""Among a tool's approvers, all who are listed in `identity.operators`."""
+from sinan_core.types.users import OPERATORS, REQUESTER, ROLE, Identity, User
 
 MAX_TENANT_CHARS = 255
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 
-from sinan_core.catalog.identity import OPERATORS, REQUESTER, IdentityConfig
-from sinan_core.types.users import ROLE, Identity
+from sinan_core.catalog.identity import IdentityConfig
+from sinan_core.types.users import OPERATORS, REQUESTER, ROLE, Identity, is_a_name
 
 
 def or_default(approvers: Iterable[str], requester: Identity) -> list[str]:
@@ -42,8 +42,3 @@ def anybody_may_decide(approvers: Collection[str], requester: Identity, config: 
         entries = (entries - {OPERATORS}) | ({*config.operators} - {requester.name})
     roles_reach_it = requester.tenant is not None or not config.tenant
     return any(roles_reach_it or not each.startswith(ROLE) for each in entries)
-
-
-def is_a_name(entry: str) -> bool:
-    """Whether it stands for one caller."""
-    return entry not in (REQUESTER, OPERATORS) and not entry.startswith(ROLE)

@@ -13,13 +13,12 @@ from typing import TYPE_CHECKING, Any, Literal
 from unittest.mock import patch
 from urllib.parse import quote
 
-from sinan_core.catalog.identity import OPERATORS, REQUESTER
 from sinan_core.client import ApiError, Approval, Decision, Question, Run
 from sinan_core.errors import StorageUnavailable
 from sinan_core.local.gateway import DEFAULT_CALLER
 from sinan_core.testing.faulty_process import make_faulty
 from sinan_core.types.runs import ENDED, PAUSED
-from sinan_core.types.users import ROLE
+from sinan_core.types.users import OPERATORS, REQUESTER, ROLE
 
 if TYPE_CHECKING:
     from sinan_core.testing.harness import Sinan

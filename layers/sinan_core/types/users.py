@@ -9,9 +9,18 @@ from typing import Any, Self
 
 ROLE = "role:"
 """In a list of callers, this and a name stand for everyone who has that role."""
+REQUESTER = "requester"
+"""Among a tool's approvers, the owner of the run that makes the call."""
+OPERATORS = "operators"
+"""Among a tool's approvers, all who are listed in `identity.operators`."""
 
 _TOKEN = "jwt:"
 _SIGN_INS = (_TOKEN, "cognito:")
+
+
+def is_a_name(entry: str) -> bool:
+    """Whether an entry of such a list stands for one caller."""
+    return entry not in (REQUESTER, OPERATORS) and not entry.startswith(ROLE)
 
 
 @dataclass(frozen=True)

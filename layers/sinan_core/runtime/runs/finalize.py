@@ -25,7 +25,7 @@ from sinan_core.runtime.journal.waits import Paused, Waits
 from sinan_core.runtime.loop.detached_run import CallEnded
 from sinan_core.runtime.loop.repairs import Repair
 from sinan_core.runtime.request import Attempt, RunRequest
-from sinan_core.runtime.runs.inbox import add_to_inbox, remove_from_inbox
+from sinan_core.runtime.runs.inbox import remove_from_inbox
 from sinan_core.runtime.runs.reading import as_answered
 from sinan_core.runtime.runs.run_view import run_view, with_failure, with_waits
 from sinan_core.sdk.failures import TRANSIENT, classify_run_error, log_fields
@@ -33,6 +33,7 @@ from sinan_core.stores.answers import kept_afterwards
 from sinan_core.stores.detached import AskedToCancel, DetachedLease
 from sinan_core.stores.head import HeadFields
 from sinan_core.stores.hold import LeaseLost
+from sinan_core.stores.inbox import Listed
 from sinan_core.stores.lease import Answered, Lease, Stop
 from sinan_core.stores.record import RunRecord
 from sinan_core.types.events import STOP_EVENTS, EventData, Reasoning, RunFailed
@@ -183,13 +184,13 @@ class Finalizer:
         is_listed = not record.local and record.result and not store.clock.has_passed(record.expires)
         before = await store.call(store.runs.result, record) if is_listed else None
         listed = {approval.id: approval for approval in before.approvals} if before else {}
-        new = [approval for approval in run.approvals if not listed.pop(approval.id, None)]
+        new = [Listed.of(record, approval) for approval in run.approvals if not listed.pop(approval.id, None)]
         if new and not record.local:
-            await store.call(add_to_inbox, store, record, new)
+            await store.call(store.inbox.add, new)
         async with self.journal.last_write(*events, entries=entries) as write:
             yield Stop(run, write, self.busy_ms(), self.announce and run.stopped, self.waits.blocked())
         if listed:
-            await store.call(remove_from_inbox, store, record, list(listed.values()))
+            await remove_from_inbox(store, [Listed.of(record, approval) for approval in listed.values()])
 
     def _view(self, status: Status, waits: list[Wait] | None = None) -> Run:
         record, answers = self.lease.record, kept_afterwards(self.waits.answers, self.waits.blocked())

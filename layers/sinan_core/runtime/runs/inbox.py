@@ -8,15 +8,13 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from sinan_core.errors import StorageUnavailable, UnreadableRecord
-from sinan_core.runtime.approvers import is_a_name, may_decide
+from sinan_core.runtime.approvers import may_decide
 from sinan_core.runtime.runs.reading import current_view, with_current_approvers
 from sinan_core.runtime.runs.viewer import Viewer
-from sinan_core.runtime.tool_calls import MAX_APPROVERS
 from sinan_core.sdk.failures import log_fields
-from sinan_core.stores.inbox import EVERYTHING, Listed, position_of
-from sinan_core.stores.record import RunRecord
+from sinan_core.stores.inbox import EVERYTHING, Listed, name_list, owner_list, tenant_list
 from sinan_core.stores.store import Store
-from sinan_core.types.runs import Approval, ApprovalRequest
+from sinan_core.types.runs import ApprovalRequest
 
 _MOST_LOOKED_AT = 2000
 """For one page. Lists hold others' approvals too, so a page can be short and still have a next."""
@@ -24,19 +22,10 @@ _MOST_LOOKED_AT = 2000
 log = logging.getLogger("sinan")
 
 
-def add_to_inbox(store: Store, record: RunRecord, approvals: Sequence[Approval]) -> None:
-    """Who may decide can change with the catalog, so the lists go by whose run it is. It blocks."""
-    for approval in approvals:
-        names = [name for name in approval.approvers if is_a_name(name)][:MAX_APPROVERS]
-        tenant = [] if record.identity.tenant is None else [f"tenant:{record.identity.tenant}"]
-        store.inbox.add(record, approval, {f"owner:{record.owner}", *tenant, *(f"name:{name}" for name in names)})
-
-
-def remove_from_inbox(store: Store, record: RunRecord, approvals: Sequence[Approval]) -> None:
-    """It blocks. What it fails to remove goes when an inbox is read, or expires."""
+async def remove_from_inbox(store: Store, approvals: Sequence[Listed]) -> None:
+    """What this fails to remove goes when an inbox is next read, or expires."""
     try:
-        for approval in approvals:
-            store.inbox.remove(position_of(record, approval))
+        await store.call(store.inbox.remove, approvals)
     except StorageUnavailable as error:
         log.warning("An approval that has ended is still listed", extra=log_fields(error))
 
@@ -59,8 +48,8 @@ def _lists_of(viewer: Viewer) -> list[str]:
     identity = viewer.identity
     if identity.name in viewer.dependencies.catalog.approvers or (identity.roles and identity.tenant is None):
         return [EVERYTHING]
-    tenant = [f"tenant:{identity.tenant}"] if identity.roles else []
-    return [f"owner:{identity.owner}", f"name:{identity.name}", *tenant]
+    tenant = [tenant_list(identity.tenant)] if identity.roles and identity.tenant is not None else []
+    return [owner_list(identity.owner), name_list(identity.name), *tenant]
 
 
 def _take(listed: Iterator[Listed], number: int) -> list[Listed]:
@@ -81,7 +70,7 @@ async def _if_open(viewer: Viewer, listed: Listed) -> ApprovalRequest | None:
         log.error("An inbox left out a run", extra={"pk": listed.run_pk, **log_fields(error)})
         return None
     if not (record and run) or record.ended or any(each.id == approval_id for each in run.decisions):
-        await store.call(store.inbox.remove, listed.position)
+        await remove_from_inbox(store, [listed])
         return None
     approval = next((each for each in run.approvals if each.id == approval_id), None)
     if approval is None:  # its run is about to pause
