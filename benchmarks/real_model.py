@@ -11,7 +11,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from sinan_core import AgentSession, chat, chat_streamed, load_catalog
+from sinan_core import AgentSession, chat, chat_streamed, load_catalog, resume
 
 TOOLS = '''
 from sinan_core import register_tool
@@ -29,7 +29,7 @@ PREAMBLE = (
 )
 
 
-def catalog_for(folder, url, api):
+def catalog_for(folder, url, api, tools="tools: {}"):
     brief = {"instructions": "Answer in one short sentence.", "model_settings": {"temperature": 0}}
     caller = {"tools": ["get_weather"], "model_settings": {"temperature": 0, "tool_choice": "required"}}
     providers = {"default": {"type": "compatible", "api": api, "base_url": url}}
@@ -37,6 +37,7 @@ def catalog_for(folder, url, api):
         json.dumps({"agents": {"brief": brief, "caller": caller}, "providers": providers})
     )
     (folder / "tools.py").write_text(TOOLS)
+    (folder / "tools.yaml").write_text(tools)
     return load_catalog(folder)
 
 
@@ -52,7 +53,7 @@ async def streams(catalog):
     return dict(endings)
 
 
-async def tool_call(catalog):
+def session_with_calls():
     """A tiny model calls a tool only after it has seen that done."""
     history = []
     for city in ("Rome", "Oslo"):
@@ -62,7 +63,21 @@ async def tool_call(catalog):
             {"type": "function_call_output", "call_id": city, "output": "sunny"},
             {"role": "assistant", "content": f"It is sunny in {city}."},
         ]
-    events = chat_streamed("What is the weather in Paris?", "caller", AgentSession("s", history), catalog=catalog)
+    return AgentSession("s", history)
+
+
+async def detached_call(catalog):
+    """The turn that reports the outcome opens with a call that no model made, which the server must accept."""
+    session = session_with_calls()
+    [run_id] = (await chat("What is the weather in Paris?", "caller", session, catalog=catalog))["detached"]
+    [approval] = (await resume(run_id, [], session, catalog=catalog))["approvals"]
+    decision = {"id": approval["id"], "approve": True, "arguments": {"city": "Lyon"}}
+    run = await resume(run_id, [decision], session, catalog=catalog)
+    return {key: run.get(key) for key in ("status", "error", "tools_called", "response")}
+
+
+async def tool_call(catalog):
+    events = chat_streamed("What is the weather in Paris?", "caller", session_with_calls(), catalog=catalog)
     run = [each async for each in events][-1]["data"]
     return {key: run.get(key) for key in ("status", "error", "tools_called", "response")}
 
@@ -87,6 +102,10 @@ async def main(url, context_tokens):
         with tempfile.TemporaryDirectory() as folder:
             catalog = catalog_for(Path(folder), url, api)
             print(api, "tool call:", await tool_call(catalog), flush=True)
+            detaching = catalog_for(
+                Path(folder), url, api, "tools: {get_weather: {needs_approval: true, detached: true}}"
+            )
+            print(api, "detached call:", await detached_call(detaching), flush=True)
             print(api, "streams:", await streams(catalog), flush=True)
             print(api, "long conversation:", await long_conversation(catalog, context_tokens), flush=True)
 
