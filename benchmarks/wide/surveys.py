@@ -62,7 +62,8 @@ def _caller_with(doors: Doors, size: int) -> str:
     doors.rig.script(Plan())
     run = json.loads(doors.api.request("POST", "/v1/agents/plain/runs", {"message": QUESTION}, caller))
     pages = dynamodb.get_paginator("scan").paginate(TableName=table, IndexName="listing")
-    [row] = [row for page in pages for row in page["Items"] if run["session_id"] in row["label"]["S"]]
+    sessions = (row for page in pages for row in page["Items"] if "label" in row)  # open runs are in this index too
+    [row] = [row for row in sessions if run["session_id"] in row["label"]["S"]]
     copies = [
         {"PutRequest": {"Item": {**row, "pk": {"S": f"{caller}#{number}"}, "isk": {"S": f"{number:045x}"}}}}
         for number in range(size - 1)
