@@ -3,7 +3,7 @@
 import random
 import signal
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import pytest
 
@@ -32,8 +32,11 @@ def start(tmp_path, emulator, model):
         options = ("--aws-endpoint", emulator.url)
         return sinan_dev(tmp_path / name, config, *options, stop=signal.SIGTERM, **shared, **variables)
 
+    dynamodb = aws.client("dynamodb", emulator.url)
+    with suppress(dynamodb.exceptions.ResourceNotFoundException):  # every `sinan dev` on this emulator has that name
+        dynamodb.delete_table(TableName=TABLE)
     yield start
-    aws.client("dynamodb", emulator.url).delete_table(TableName=TABLE)
+    dynamodb.delete_table(TableName=TABLE)
 
 
 def indexes(emulator):

@@ -162,7 +162,8 @@ class Faults:
         with self._uncounted():
             theirs = [each for each in approver.get(run.run_id).approvals if first in (each.approvers or [REQUESTER])]
             decisions = [self._decide(approval).to_dict() for approval in theirs]
-        self._post(f"/v1/runs/{run.run_id}/approvals", {"decisions": decisions}, client=approver)
+        if decisions:  # or a stalled request has woken, and stored them
+            self._post(f"/v1/runs/{run.run_id}/approvals", {"decisions": decisions}, client=approver)
 
     def _look_at(self, run_id: str) -> Run | None:
         with self._uncounted(), suppress(ApiError):
@@ -183,7 +184,10 @@ class Faults:
         stack = self._sinan.stack
         sqs, queue = stack.resources.client("sqs"), stack.resources.queue_url
         for record in self._taken:
-            sqs.change_message_visibility(QueueUrl=queue, ReceiptHandle=record["receiptHandle"], VisibilityTimeout=0)
+            with suppress(sqs.exceptions.ReceiptHandleIsInvalid):  # a stalled worker has woken, and deleted it
+                sqs.change_message_visibility(
+                    QueueUrl=queue, ReceiptHandle=record["receiptHandle"], VisibilityTimeout=0
+                )
         records = self._taken = stack.poller.receive()
         if records and (answer := self._invoke(lambda: stack.poller.workers.invoke({"Records": records}))):
             self._taken = stack.poller.acknowledge(records, answer)

@@ -35,8 +35,12 @@ def test_a_detached_approval_with_an_edit_while_the_customer_chats(make_sinan, c
         agency.check_detached_refund(customer, customer.get(run_id), order, effects)
         assert list(manager.approvals()) == []
 
+    seen = set()
+
     def lower(approval):
-        assert [each.id for each in manager.approvals()] == [approval.id]
+        if approval.id not in seen:  # after that, a decision may be on its way
+            assert [each.id for each in manager.approvals()] == [approval.id]
+            seen.add(approval.id)
         return Decision(approval.id, True, arguments={**approval.arguments, "amount": 60})
 
     options = {"decide": lower, "approver": manager, "meanwhile": ["hello", "again"]}
