@@ -1,5 +1,6 @@
 """Keeps every test on loopback, and adds short names for the fixtures of sinan_core.testing."""
 
+import gc
 import os
 import ssl
 import uuid
@@ -23,6 +24,12 @@ os.environ.update(
     SAM_CLI_TELEMETRY="0",
     NO_PROXY=",".join(filter(None, ["127.0.0.1,localhost", os.environ.get("NO_PROXY")])),
 )
+
+
+def pytest_collection_finish():
+    """What the imports have made lasts until the end, and the garbage collector would go through it again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session", autouse=True)
