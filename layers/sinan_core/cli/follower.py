@@ -11,7 +11,7 @@ from sinan_core.cli.prompts import Gone, ask_for_answer, ask_for_decision, gone_
 from sinan_core.cli.terminal import YELLOW, local_time
 from sinan_core.client import Approval, Client, Question, Run, Stream
 from sinan_core.types.runs import ENDED, PAUSED
-from sinan_core.types.users import ROLE
+from sinan_core.types.users import REQUESTER, is_a_name
 
 _UNATTENDED_SECONDS = 300
 """With nobody at a terminal, a wait is followed only if it ends by itself this soon."""
@@ -110,9 +110,9 @@ class Follower:
 
     def _may_decide(self, approval: Approval) -> bool:
         """Neither a role nor being an operator counts for one's own run. Only the stack knows the caller's name."""
-        if not approval.approvers or "requester" in approval.approvers:
+        if not approval.approvers or REQUESTER in approval.approvers:
             return True
-        if all(each == "operators" or each.startswith(ROLE) for each in approval.approvers):
+        if not any(map(is_a_name, approval.approvers)):
             return False
         return any((each.run_id, each.id) == (self.run_id, approval.id) for each in self._client.approvals())
 
@@ -152,7 +152,7 @@ def _standing(run: Run) -> tuple[object, ...]:
 def _waits(run: Run) -> Iterator[str]:
     for approval in run.approvals:
         until = f", until {local_time(approval.expires_at)}" if approval.expires_at else ""
-        who = " or ".join(approval.approvers) or "requester"
+        who = " or ".join(approval.approvers) or REQUESTER
         yield f"the decision on {approval.tool} is for {who} to make{until} ({approval.id})"
     for wait in run.waits:
         if wait.kind == "sleep":

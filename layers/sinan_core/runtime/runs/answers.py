@@ -10,7 +10,7 @@ from typing import Any
 from sinan_core.errors import NotFound, Refusal
 from sinan_core.plain_json import dumps
 from sinan_core.runtime.dependencies import Dependencies
-from sinan_core.runtime.runs.reading import current_view, find
+from sinan_core.runtime.runs.reading import find, view_and_answers
 from sinan_core.sdk.arguments import schema_problems
 from sinan_core.stores.answers import Answer, signal_id
 from sinan_core.stores.record import RunRecord
@@ -31,7 +31,7 @@ async def give(dependencies: Dependencies, record: RunRecord, new_answers: NewAn
     """Store all of the new answers or none, and end the run's pause if it was waiting for one of them."""
     store = dependencies.store
     while True:
-        run, answers = await current_view(dependencies, record), await store.call(store.runs.answers, record)
+        run, answers = await view_and_answers(dependencies, record)
         new = await new_answers(record, run, answers)
         if not new:
             return record
@@ -100,9 +100,11 @@ async def _still_apart(store: Store, origin: RunRecord) -> list[RunRecord]:
 async def end_pause_if_due(dependencies: Dependencies, record: RunRecord) -> RunRecord:
     """For a library run, which no sweep wakes when a sleep or a timeout is over."""
     store = dependencies.store
-    if not (record.paused and store.clock.has_passed((await current_view(dependencies, record)).expires_at)):
+    if not record.paused:
         return record
-    answers = await store.call(store.runs.answers, record)
+    run, answers = await view_and_answers(dependencies, record)
+    if not store.clock.has_passed(run.expires_at):
+        return record
     woken = await store.call(store.runs.answer, record, answers, wakes=True)
     return woken or await find(store, record.owner, record.run_id)
 

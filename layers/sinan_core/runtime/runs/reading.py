@@ -28,6 +28,11 @@ async def find(store: Store, owner: str, run_id: str) -> RunRecord:
 
 
 async def current_view(dependencies: Dependencies, record: RunRecord) -> Run:
+    run, _ = await view_and_answers(dependencies, record)
+    return run
+
+
+async def view_and_answers(dependencies: Dependencies, record: RunRecord) -> tuple[Run, dict[str, Answer]]:
     """What is stored is the run as it last stopped. Since then it may have been answered, and have gone on."""
     store = dependencies.store
     stored = await store.call(store.runs.result, record)
@@ -35,7 +40,7 @@ async def current_view(dependencies: Dependencies, record: RunRecord) -> Run:
     run = replace(stored or run_view(record, record.status), status=record.status, detached=list(record.detached))
     approvals = [replace(each, expires_at=each.expires_at or run.expires_at) for each in run.approvals]  # format 1
     run = replace(run, approvals=approvals, waits=run.waits if record.paused else [])
-    return as_answered(dependencies, record, run, answers)
+    return as_answered(dependencies, record, run, answers), answers
 
 
 def as_answered(dependencies: Dependencies, record: RunRecord, run: Run, answers: Mapping[str, Answer]) -> Run:

@@ -10,7 +10,7 @@ from sinan_core.errors import NotFound
 from sinan_core.items import WITHHELD, WITHHELD_ARGUMENTS, Item, output_as_text
 from sinan_core.runtime.approvers import may_decide, standing
 from sinan_core.runtime.dependencies import Dependencies
-from sinan_core.runtime.runs.reading import current_view
+from sinan_core.runtime.runs.reading import current_view, view_and_answers
 from sinan_core.runtime.runs.run_view import run_view
 from sinan_core.stores.record import RunRecord
 from sinan_core.types.events import EventData, RunStopped, ToolCalled, ToolReturned
@@ -59,12 +59,11 @@ class Viewer:
         return not self.dependencies.catalog.approvers.isdisjoint({self.identity.name, *self.identity.roles})
 
     async def view(self, record: RunRecord) -> Run:
-        run = await current_view(self.dependencies, record)
+        run, answers = await view_and_answers(self.dependencies, record)
         if self.owns(record):
             return self.own_run(run)
-        store, entries = self.dependencies.store, self.standing_for(record.identity)
+        entries = self.standing_for(record.identity)
         approvals = [approval for approval in run.approvals if may_decide(entries, approval.approvers)]
-        answers = await store.call(store.runs.answers, record) if run.decisions else {}
         asked = {each.id: answers[each.id].value.get("approvers", [each.by]) for each in run.decisions}
         return replace(
             run_view(record, run.status),
