@@ -46,18 +46,20 @@ async def check_output(
 
 
 async def all_pass(
-    guardrails: Sequence[Any], context: RunContextWrapper[Any], agent: Agent[Any], text: str, *, traced: bool = True
+    guardrails: Sequence[Any],
+    context: RunContextWrapper[Any],
+    agent: Agent[Any],
+    text: str,
+    *,
+    traced: bool = True,
+    may_postpone: bool = False,
 ) -> bool:
-    """For text that is withheld if it is blocked, while the run goes on."""
-    return not await _until_tripped(guardrails, context, agent, text, traced=traced)
+    """For text that is withheld if it is blocked, while the run goes on.
 
-
-async def all_pass_or_postpone(
-    guardrails: Sequence[Any], context: RunContextWrapper[Any], agent: Agent[Any], text: str
-) -> bool:
-    """For text that cannot be sent again. A guardrail that raises has not judged it, so the run tries later."""
-    verdicts = await _until_tripped(guardrails, context, agent, text)
-    if verdicts and isinstance(verdicts[-1].output_info, Exception):
+    `may_postpone` is for text that cannot be sent again. If a guardrail raises on it, the run tries later.
+    """
+    verdicts = await _until_tripped(guardrails, context, agent, text, traced=traced)
+    if may_postpone and verdicts and isinstance(verdicts[-1].output_info, Exception):
         raise Postponed
     return not verdicts
 

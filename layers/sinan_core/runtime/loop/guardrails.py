@@ -14,7 +14,7 @@ from sinan_core.catalog.built_in_tools import ASK_USER
 from sinan_core.catalog.resolved import OutputCheck, ResolvedAgent
 from sinan_core.items import Item, arguments_of
 from sinan_core.plain_json import texts_in
-from sinan_core.runtime.verdicts import all_pass, all_pass_or_postpone, check_input, check_output
+from sinan_core.runtime.verdicts import all_pass, check_input, check_output
 from sinan_core.text import clean_text
 
 T = TypeVar("T")
@@ -86,8 +86,7 @@ class Guardrails:
 
     async def may_hear(self, text: str, *, may_postpone: bool = False) -> bool:
         """Whether a person's text that comes after their message may reach the model."""
-        judge = all_pass_or_postpone if may_postpone else all_pass
-        if not await judge(self._input, self._context, self._agent, text):
+        if not await all_pass(self._input, self._context, self._agent, text, may_postpone=may_postpone):
             return False
         return self._above is None or await self._above.may_hear(text, may_postpone=may_postpone)
 
