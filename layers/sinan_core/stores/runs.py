@@ -63,8 +63,8 @@ class Runs:
             return replace(run, approvals=[])
         return run
 
-    def journal(self, record: RunRecord, start: int = 0) -> list[JournalWrite]:
-        writes = read_journal(self._rows, record, start)
+    def journal(self, record: RunRecord, start: int = 0, *, events: bool = True) -> list[JournalWrite]:
+        writes = read_journal(self._rows, record, start, events=events)
         if record.ended and not (record.attempts or record.ending) and (run := self.result(record)):
             writes.append(withdrawn := JournalWrite(0, attempt=1))  # format 1 stored no event for such a run
             withdrawn.events.append(RunEvent(withdrawn.next_event_id(), RunFailed(run)))

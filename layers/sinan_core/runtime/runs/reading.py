@@ -79,7 +79,7 @@ def tool_of(dependencies: Dependencies, entry: str, approval: Approval) -> Resol
 
 
 async def journal_of(store: Store, record: RunRecord) -> Contents:
-    return Contents(decode(await store.call(store.runs.journal, record, record.replay_from)))
+    return Contents(decode(await store.call(store.runs.journal, record, record.replay_from, events=False)))
 
 
 def _decision(approval_id: str, answer: Answer) -> DecisionMade:
