@@ -16,22 +16,24 @@ _DO_NOT_REPEAT = "Calling it again would repeat these. Check their effect anothe
 
 def effects_inside(journal: Contents, call: CallPlace) -> dict[str, Any]:
     """The call's own steps, and the tools and steps of its sub-agent. What is safe to repeat is left out."""
-    begun: list[tuple[Begun, Result | None]] = journal.steps(call)
+    risky = [(each.step or each.tool, result) for each, result in _begun_inside(journal, call) if not each.repeatable]
+    steps = _names_once(
+        steps_that_took_effect=[name for name, result in risky if result and not result.failed],
+        steps_with_unknown_outcome=[name for name, result in risky if not result or result.unknown],
+    )
+    report = steps | edited_and_pending_calls(journal, call)
+    return report and {**report, "note": _DO_NOT_REPEAT}
+
+
+def edited_and_pending_calls(journal: Contents, call: CallPlace) -> dict[str, Any]:
+    """Of the call's sub-agent."""
     pending = []
     for inner in journal.calls(call.sub_agent, sub_agents=True):
-        each, result = journal.get(inner.begun), journal.get(inner.result)
-        begun += [(each, result), *journal.steps(inner)] if each else []
+        result = journal.get(inner.result)
         if result and result.detached and (response := journal.get(inner.made_in.response)):
             pending.append(calls_in(response.output)[inner.number]["name"])
-    risky = [(each.step or each.tool, result) for each, result in begun if not each.repeatable]
-    found = {
-        "steps_that_took_effect": [name for name, result in risky if result and not result.failed],
-        "steps_with_unknown_outcome": [name for name, result in risky if not result or result.unknown],
-        "calls_that_an_approver_changed": [each.tool for each, _ in begun if each.edited],
-        "calls_still_pending": pending,
-    }
-    report: dict[str, Any] = {key: list(dict.fromkeys(names)) for key, names in found.items() if names}
-    return report and {**report, "note": _DO_NOT_REPEAT}
+    edited = [each.tool for each, _ in _begun_inside(journal, call) if each.edited]
+    return _names_once(calls_that_an_approver_changed=edited, calls_still_pending=pending)
 
 
 def cut_short(journal: Contents, call: CallPlace, why: str) -> str:
@@ -47,3 +49,16 @@ def with_effects(failure: ToolOutput, effects: dict[str, Any]) -> ToolOutput:
         if isinstance(report := loads_strictly(failure), dict):
             return dumps(effects | report)
     return f"{failure}\n{dumps(effects)}"
+
+
+def _begun_inside(journal: Contents, call: CallPlace) -> list[tuple[Begun, Result | None]]:
+    begun: list[tuple[Begun, Result | None]] = journal.steps(call)
+    for inner in journal.calls(call.sub_agent, sub_agents=True):
+        if each := journal.get(inner.begun):
+            begun += [(each, journal.get(inner.result)), *journal.steps(inner)]
+    return begun
+
+
+def _names_once(**lists: list[str]) -> dict[str, Any]:
+    """Empty lists are left out."""
+    return {key: list(dict.fromkeys(names)) for key, names in lists.items() if names}

@@ -12,7 +12,7 @@ from agents import RunContextWrapper, RunHooks, RunResult
 from sinan_core.catalog.resolved import SubAgent
 from sinan_core.errors import RunErrorKind, ToolError
 from sinan_core.items import Item
-from sinan_core.runtime.journal.effects import effects_inside, with_effects
+from sinan_core.runtime.journal.effects import edited_and_pending_calls, with_effects
 from sinan_core.runtime.journal.places import CallPlace, ConversationPlace
 from sinan_core.runtime.journal.steps import Suspended
 from sinan_core.runtime.loop.guardrails import Guardrails
@@ -73,10 +73,7 @@ async def call_sub_agent(
         if isinstance(error, Suspended | LeaseLost) or classify_run_error(error) in _ENDS_THE_RUN:
             raise
         ran = [begun.tool for _, begun in scope.run.journal.begun_tools(inside.place, sub_agents=True)]
-        failure, effects = await _failure(call, error, ran), effects_inside(scope.run.journal, place)
-        unsaid = {
-            key: names for key, names in effects.items() if key.startswith("calls_")
-        }  # steps are of tools that ran
+        failure, unsaid = await _failure(call, error, ran), edited_and_pending_calls(scope.run.journal, place)
         return failure._replace(output=with_effects(failure.output, unsaid))
     return await call.judged(value)
 
