@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable, Coroutine, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -37,11 +37,9 @@ class TaskFamily:
         return self._parents.keys() - self._parents.values()
 
     @staticmethod
-    @contextmanager
-    def left_out() -> Iterator[None]:
+    def left_out() -> AbstractContextManager[None]:
         """Tasks that start inside this are of no family."""
-        with _joining(None):
-            yield
+        return _joining(None)
 
     def _remove(self, task: asyncio.Task[Any]) -> None:
         del self._parents[task]
