@@ -142,9 +142,8 @@ class Execution:
             if request.origin and record.apart:
                 await DetachedCall(scope, entry).make(request.origin)
             if request.origin:
-                return (
-                    await OutcomeTurn(scope, entry, active, request.origin, model_input).answer(active)
-                ).final_output
+                turn = OutcomeTurn(scope, entry, active, request.origin, model_input)
+                return (await turn.answer(active)).final_output
             conversation = Conversation(scope, entry, user_message(text_in(request.message)), model_input)
             return (await conversation.answer(active)).final_output
 
