@@ -102,7 +102,7 @@ def test_a_script_is_wrapped_with_its_siblings_and_its_files_are_kept(app, make_
     assert listed(app / "config/requirements.txt") == [f"pytest=={pytest.__version__}"]
     said = capsys.readouterr().out
     assert [
-        words for words in ("/v1/agents/Triage%20Agent/runs", "for nowhere.", ".aws-sam/") if words not in said
+        words for words in ("/v1/agents/Triage%20Agent/runs", "for nowhere.", ".aws-sam/ and .env") if words not in said
     ] == []
     sinan, starter = make_sinan(app / "config"), runpy.run_path("tests/test_sinan.py")
     starter["test_the_agent_is_served"](sinan)

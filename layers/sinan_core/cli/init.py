@@ -57,7 +57,7 @@ def _write_around(app: str, directory: Path) -> str:
     notes = ["requirements-sinan.txt installs this version of Sinan on another machine."]
     if any(_obstacles(directory, ".gitignore")):
         del files[".gitignore"]
-        notes.append("Add .aws-sam/ to your .gitignore.")
+        notes.append("Add .aws-sam/ and .env to your .gitignore.")
     elsewhere = f" Give the project a folder of its own: sinan init FOLDER --from {shlex.quote(app)}"
     # All of config/ is imported and deployed, so it cannot be shared with the app.
     _require_free(directory, ["config", *files], elsewhere)
