@@ -78,7 +78,7 @@ def read_journal(rows: Rows, record: RunRecord, start: int = 0, *, events: bool 
         return start + len(writes) >= record.writes or rows.clock.has_passed(record.expires)
 
     writes = rows.read_whole(lambda: list(_read_rows(rows, record, start, events)), is_whole)
-    return [*writes, JournalWrite.unpack(rows, record, record.ending)] if record.ending else writes
+    return [*writes, JournalWrite.unpack(rows, record, record.ending, events=events)] if record.ending else writes
 
 
 def _read_rows(rows: Rows, record: RunRecord, start: int, events: bool) -> Iterator[JournalWrite]:
