@@ -25,7 +25,10 @@ def start(tmp_path, emulator, model):
     config.mkdir()
     (config / "tools.py").write_text((CATALOG / "tools.py").read_text())
     (config / "agents.yaml").write_text("agents: {desk: {model: m, tools: [charge, refund]}}")
-    shared = {"OPENAI_BASE_URL": model.url, "EFFECTS_FILE": str(tmp_path / "effects"), "SINAN_RETRY_SECONDS": "0.1"}
+    shared = {"OPENAI_BASE_URL": model.url, "EFFECTS_FILE": str(tmp_path / "effects")}
+    # The old worker hands back a job that it cannot read, and may be the one to get it again many times in a row.
+    # A delay that doubled each time would then hide the job from the new worker for minutes.
+    shared["SINAN_RETRY_SECONDS"] = "0"
 
     def start(name, **variables):
         (tmp_path / name).mkdir()
