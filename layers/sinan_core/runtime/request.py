@@ -12,6 +12,7 @@ from sinan_core.runtime.deadline import Deadline
 from sinan_core.runtime.journal.places import DETACHED_CALL, moved
 from sinan_core.stores.record import RunRecord
 from sinan_core.stores.rows import decoding, digest
+from sinan_core.types.runs import ClientTool
 from sinan_core.types.sessions import Message
 from sinan_core.types.users import Identity
 
@@ -57,6 +58,10 @@ class RunRequest:
     fallback_on_overflow: bool = False
     origin: Origin | None = None
     """Set for the run that has taken over a detached call."""
+    replace: str | None = None
+    """The run whose turn, with all later ones, this turn takes the place of."""
+    message_id: str | None = None
+    client_tools: list[ClientTool] | None = None
 
     @classmethod
     def from_stored(cls, data: dict[str, Any]) -> RunRequest:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
+from sinan_core.types.files import FileInfo
 from sinan_core.types.runs import Citation, Run, Status
 
 CallStatus = Literal["completed", "failed", "pending"]
@@ -112,6 +113,20 @@ class ToolReturned(EventData, name="tool_output"):
     """Null for an end user, unless the tool is `visible`. So are a call's arguments."""
     status: CallStatus | None = None
     """`pending` is for a detached call. Events that were stored in format 1 have none."""
+
+
+@dataclass(frozen=True)
+class FileReturned(EventData, name="file"):
+    """A tool has returned a file for the user. The event's data is the file's description itself."""
+
+    file: FileInfo
+
+    @classmethod
+    def parse(cls, data: Mapping[str, Any]) -> Self:
+        return cls(FileInfo.parse(data))
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.file.to_dict()
 
 
 @dataclass(frozen=True)

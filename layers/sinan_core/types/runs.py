@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, NotRequired, Self
+from typing import Any, ClassVar, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
 from sinan_core.errors import RunErrorKind
+from sinan_core.types.files import FileInfo
 from sinan_core.types.shape import Shape
 from sinan_core.types.usage import Usage
 
@@ -33,6 +34,8 @@ class Approval(Shape):
     """The MCP server that the tool belongs to."""
     expires_at: float | None = None
     """When it lapses, in epoch seconds."""
+    call_id: str | None = None
+    """The `tool_call` event that it belongs to. For a sub-agent's tool, that is the call of the sub-agent."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +56,28 @@ class Question(Shape):
     prompt: str
     schema: dict[str, Any]
     """The JSON Schema that the answer must fit."""
+    expires_at: float
+    call_id: str | None = None
+    """As an approval's."""
+
+
+class ClientTool(TypedDict):
+    """A tool that the client itself runs, such as one that reads the page or the user's location."""
+
+    name: str
+    description: NotRequired[str]
+    parameters: NotRequired[dict[str, Any]]
+    """A JSON Schema of an object."""
+
+
+@dataclass(frozen=True)
+class ClientCall(Shape):
+    """A call of one of the client's tools. The client sends its result as the answer with this id."""
+
+    id: str
+    """That of the `tool_call` event."""
+    tool: str
+    arguments: Any
     expires_at: float
 
 
@@ -131,13 +156,13 @@ class UnknownOutcome(TypedDict):
     """The step of a resumable tool, if that is what was cut off."""
 
 
-_LISTS_OF_A_RUN: dict[str, type[Shape]] = {
-    "approvals": Approval,
-    "citations": Citation,
-    "questions": Question,
-    "waits": OpenWait,
-    "decisions": DecisionMade,
-}
+@dataclass(frozen=True)
+class Feedback(Shape):
+    """What a run's owner thinks of its answer."""
+
+    score: Literal[1, -1]
+    at: float
+    comment: str | None = None
 
 
 @dataclass(frozen=True)
@@ -158,6 +183,7 @@ class Run(Shape):
     reasoning: list[str] = field(default_factory=list)
     error: str | None = None
     error_kind: RunErrorKind | None = None
+    """Read from JSON it stays plain text, which equals its `RunErrorKind`: a newer stack may have more kinds."""
     guardrail: GuardrailReport | None = None
     approvals: list[Approval] = field(default_factory=list)
     expires_at: float | None = None
@@ -173,15 +199,24 @@ class Run(Shape):
     decisions: list[DecisionMade] = field(default_factory=list)
     detached: list[str] = field(default_factory=list)
     """The ids of the runs that have taken over its detached calls."""
+    client_calls: list[ClientCall] = field(default_factory=list)
+    files: list[FileInfo] = field(default_factory=list)
+    """Those that its tools have returned."""
+    feedback: Feedback | None = None
+
+    inner_shapes: ClassVar[Mapping[str, type[Shape]]] = {
+        "approvals": Approval,
+        "citations": Citation,
+        "questions": Question,
+        "waits": OpenWait,
+        "decisions": DecisionMade,
+        "client_calls": ClientCall,
+        "files": FileInfo,
+        "feedback": Feedback,
+    }
 
     def __post_init__(self) -> None:
         vars(self)["success"] = self.status == "completed"
-
-    @classmethod
-    def parse(cls, data: Mapping[str, Any]) -> Self:
-        """`error_kind` stays plain text, which equals its `RunErrorKind`: a newer stack may have more kinds."""
-        lists = {name: [shape.parse(each) for each in data.get(name) or ()] for name, shape in _LISTS_OF_A_RUN.items()}
-        return super().parse({**data, **lists})
 
     def to_dict(self) -> dict[str, Any]:
         data = super().to_dict()
@@ -197,14 +232,17 @@ class Run(Shape):
 
 @dataclass(frozen=True)
 class TimedStep(Shape):
-    """When a model call or a tool call ran, without its content."""
+    """When something took a run's time, without its content. A `retry` is a model call that failed."""
 
-    kind: Literal["model", "tool"]
+    kind: Literal["model", "tool", "guardrail", "retry", "wait"]
     agent: str
     name: str
+    """Of the model, the tool or the guardrails; or the kind of wait."""
     depth: int
     """How many sub-agents deep."""
     started: float
     ended: float | None
     usage: Usage | None = None
     failed: bool | None = None
+    unknown: bool | None = None
+    """The tool was cut off, and may or may not have taken effect."""

@@ -1,11 +1,13 @@
 """Sessions, and the turns that they are made of."""
 
-from dataclasses import dataclass
-from typing import Any, Literal
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal
 
 from typing_extensions import TypedDict
 
-from sinan_core.types.runs import Status
+from sinan_core.types.files import FileInfo, FilePart, InlineFilePart
+from sinan_core.types.runs import Citation, Feedback, Status
 from sinan_core.types.shape import Shape
 
 
@@ -14,15 +16,20 @@ class TextPart(TypedDict):
     text: str
 
 
-Part = TextPart
+Part = TextPart | FilePart | InlineFilePart
 """A piece of what a user sends."""
 
 Message = str | list[Part]
 """What a user sends. Text alone is short for one text part."""
 
+OnBusy = Literal["reject", "queue", "interrupt"]
+"""What becomes of a message that is sent while its session has a turn open."""
+
 
 def text_in(message: Message) -> str:
-    return message if isinstance(message, str) else "\n".join(part["text"] for part in message)
+    return (
+        message if isinstance(message, str) else "\n".join(part["text"] for part in message if part["type"] == "text")
+    )
 
 
 @dataclass(frozen=True)
@@ -40,7 +47,22 @@ class Turn(Shape):
     message: Message | None
     """Null if the turn ended before the message had passed the input guardrails."""
     response: Any
-    """As the run's."""
+    """As the run's. For a turn that was stopped, it is the part of the answer that had been shown."""
+    ended_at: float | None = None
+    error_kind: str | None = None
+    """As the run's. A message that was blocked has `input_guardrail_tripwire`."""
+    files: list[FileInfo] = field(default_factory=list)
+    """The message's attachments, and then what tools have returned."""
+    citations: list[Citation] = field(default_factory=list)
+    feedback: Feedback | None = None
+    message_id: str | None = None
+    """The client's own id for the message, if it gave one."""
+    origin: str | None = None
+    """Set if the turn has no message because it reports a detached call: the run that made the call."""
+    copied_from: str | None = None
+    """Set if a fork has copied the turn: the session that its run belongs to."""
+
+    inner_shapes: ClassVar[Mapping[str, type[Shape]]] = {"files": FileInfo, "citations": Citation, "feedback": Feedback}
 
 
 @dataclass(frozen=True)
@@ -51,6 +73,12 @@ class Session(Shape):
     agent: str | None
     updated_at: float
     """When its last turn was accepted, in epoch seconds."""
+    title: str | None = None
+    """Until one is given, the start of the first message that has passed the input guardrails."""
+    metadata: dict[str, Any] | None = None
+    """The client's own data. No model or tool sees it."""
+    status: Literal["requires_action", "waiting"] | None = None
+    """That of its run, while that is paused."""
 
 
 @dataclass(frozen=True)
