@@ -8,9 +8,12 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from sinan_core.errors import Refusal
 from sinan_core.plain_json import made_plain
+from sinan_core.runtime.request import RunRequest
 from sinan_core.sdk.arguments import describe_problems
 from sinan_core.text import MAX_ID_CHARS, is_an_id
-from sinan_core.types.users import User
+from sinan_core.types.runs import ClientTool
+from sinan_core.types.sessions import OnBusy
+from sinan_core.types.users import Identity, User
 
 MAX_NESTING = 32
 
@@ -66,6 +69,12 @@ class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, defer_build=True)
 
 
+class ClientToolBody(Strict):
+    name: str
+    description: str = ""
+    parameters: JsonObject = Field(default_factory=dict, description="A JSON Schema of an object.")
+
+
 class NewTurn(Strict):
     message: Annotated[str, Field(min_length=1, json_schema_extra={"pattern": r"\S"}), AfterValidator(_not_blank)]
     session_id: Id | None = Field(None, description="Left out, a new session is made.")
@@ -73,6 +82,28 @@ class NewTurn(Strict):
         None,
         description="The client's own, unverified data for tools and instructions. Stored until the run ends.",
     )
+    on_busy: OnBusy | None = Field(
+        None, description="If the session has a turn open. By default a job queues, and any other run is rejected."
+    )
+    replace: Id | None = Field(None, description="A run of the session, whose turn and later ones this one replaces.")
+    message_id: Id | None = Field(None, description="The client's own id for the message, which its turn then shows.")
+    tools: list[ClientToolBody] = Field(default_factory=list, description="Those that the client runs itself.")
+
+    def request(self, agent: str, identity: Identity, run_id: str | None) -> RunRequest:
+        tools = [
+            ClientTool(name=each.name, description=each.description, parameters=each.parameters) for each in self.tools
+        ]
+        return RunRequest(
+            agent,
+            self.message,
+            identity,
+            self.session_id,
+            run_id,
+            self.context,
+            replace=self.replace,
+            message_id=self.message_id,
+            client_tools=tools or None,
+        )
 
 
 class NamedUser(Strict):

@@ -7,9 +7,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
-from sinan_core.items import Item
 from sinan_core.stores.answers import Answer, answers_payload
 from sinan_core.stores.head import HEAD, Head, HeadFields, line_field
 from sinan_core.stores.history import History
@@ -19,8 +18,7 @@ from sinan_core.stores.lease import Lease, Stop
 from sinan_core.stores.record import RunRecord
 from sinan_core.stores.rows import Rows
 from sinan_core.stores.tables.table import Conflict, Write
-from sinan_core.stores.turn_rows import turn_write
-from sinan_core.types.sessions import Turn
+from sinan_core.stores.turn_rows import EndedTurn, turn_write
 
 MAX_DETACHED = 100
 """For one session at a time."""
@@ -98,15 +96,15 @@ class DetachedLease(Lease):
         self._leave(stop, changes)
         rows.discard(self.record.pk, superseded)
 
-    def finish(self, stop: Stop, turn: Turn, items: list[Item], more: HeadFields) -> None:
+    def finish(self, stop: Stop, ended: EndedTurn, more: HeadFields) -> None:
         """The call was cancelled or has failed. Its turn is added at once, whoever has the session."""
         rows, expires, before = self._rows, self._rows.expiry(), self.record
         ending = stop.last_write.pack(rows, before)
 
         def changes(session: Head) -> tuple[RunRecord, list[Write]]:
             fields = session.with_turn_from_outside(before.run_id, expires) | self._listed(session)
-            stored = turn_write(rows, session.key, session.turns + 1, turn, items, expires)
-            return self._ended(stop, ending), [session.amend_line(fields), stored]
+            stored = turn_write(rows, session.key, session.turns + 1, ended, expires)
+            return self._ended(stop, ending, session.turns + 1), [session.amend_line(fields), stored]
 
         self._leave(stop, changes)
         rows.discard(before.pk, before.request, before.result, before.answers)
@@ -122,7 +120,7 @@ class DetachedLease(Lease):
         self._commit(stop, with_own_line_removed)
 
     def _listed(self, session: Head) -> HeadFields:
-        return session.key.listed(session.agent or self.record.agent, self._rows.clock.now_ms(), self._rows.expiry())
+        return session.listed(self.record.agent, self._rows.clock.now_ms(), self._rows.expiry())
 
     def _read_heads_again(self) -> None:
         super()._read_heads_again()
@@ -131,6 +129,8 @@ class DetachedLease(Lease):
     def _what_others_change(self) -> tuple[Any, ...]:
         return self.record.write_id, self.head.cancel, self._session and self._session.write_id
 
-    def _relabelled(self, agent: str | None, expires: int | None) -> HeadFields:
-        """Its own line is in no list."""
-        return {}
+    def _head_write(
+        self, stop: Stop, fields: HeadFields, expires: int | None, /, **expect: Unpack[HeadFields]
+    ) -> Write:
+        """Its own line is in no list, and so has no label."""
+        return self.hold.key.update(fields, holder=self.hold.token)

@@ -5,11 +5,14 @@ from __future__ import annotations
 import json
 import secrets
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, TypedDict, Unpack
 
+from sinan_core.errors import NotFound
 from sinan_core.plain_json import dumps
+from sinan_core.stores.gaps import Gaps
+from sinan_core.stores.labels import Label, time_in
 from sinan_core.stores.rows import FORMAT, Rows, digest
 from sinan_core.stores.tables.table import Row, Write
 
@@ -35,8 +38,9 @@ class HeadFields(TypedDict, total=False):
     waiting: str | None
     detached: str | None
     turns: int | None
-    floor: int
+    floor: int | None
     purged: int
+    gaps: str | None
     kept: int | None
     epoch: str
     entry: str | None
@@ -74,21 +78,20 @@ class SessionKey:
     def read(self, rows: Rows) -> Head:
         return Head.from_row(self, rows.get(self.pk, HEAD))
 
+    def find(self, rows: Rows) -> Head:
+        """The head of a session that exists."""
+        head = self.read(rows)
+        if not head.in_use or rows.clock.has_passed(head.expires):
+            raise NotFound("session")
+        return head
+
     def update(self, changes: HeadFields, /, **expect: Unpack[HeadFields]) -> Write:
         """A write by whoever takes or holds the session's lease. It brings the head up to the current format."""
         return Write("update", self.pk, HEAD, changes, expect)
 
-    def label(self, agent: str | None, used_at: float, expires: int | None) -> str:
-        """What a list shows of the session. Both formats have these keys, as lists are read without a format check."""
-        return dumps({"session_id": self.session_id, "agent": agent, "updated_at": used_at, "expires": expires})
-
-    def listed(self, agent: str | None, now_ms: int, expires: int | None) -> HeadFields:
-        """The fields that put the session first in its owner's list."""
-        return {
-            "ipk": listing_of(self.owner, archived=False),
-            "isk": f"{now_ms:013d}{self.digest}",
-            "label": self.label(agent, now_ms / 1000, expires),
-        }
+    def first_in_list(self, now_ms: int) -> HeadFields:
+        """The fields that put the session first in its owner's list. It needs a label too."""
+        return {"ipk": listing_of(self.owner, archived=False), "isk": f"{now_ms:013d}{self.digest}"}
 
 
 def listing_of(owner: str, *, archived: bool) -> str:
@@ -125,6 +128,7 @@ class Head:
     """Turns up to this one are deleted."""
     purged: int = 0
     """The rows of turns up to this one are known to be gone."""
+    gaps: Gaps = Gaps()  # noqa: RUF009 (frozen)
     kept: int | None = None
     """Until when the newest turn's row must exist, or 0 for ever. Format 1 does not say."""
     epoch: str | None = None
@@ -134,6 +138,8 @@ class Head:
     """The agent that has the conversation, for turns addressed to `entry`."""
     repairs: Repairs = Repairs()  # noqa: RUF009 (a tuple)
     label: str | None = None
+    used_at: float | None = None
+    """The time by which it is listed, if it is."""
     expires: int | None = None
 
     @classmethod
@@ -154,12 +160,14 @@ class Head:
             turns=row.get("turns", 0),
             floor=row.get("floor", 0),
             purged=row.get("purged", 0),
+            gaps=Gaps.from_field(row.get("gaps")),
             kept=row.get("kept"),
             epoch=row.get("epoch"),
             entry=row.get("entry"),
             agent=row.get("agent"),
             repairs=Repairs(row.get("plain", 0), row.get("bare", 0)),
             label=row.get("label"),
+            used_at=time_in(row["isk"]) if "isk" in row else None,
             expires=row.get("expires"),
         )
 
@@ -181,6 +189,27 @@ class Head:
         """Whether the session has a turn that is not deleted."""
         return bool(self.label or self.run or self.waiting or self.turns > self.floor)
 
+    def without_turns(self, numbers: range) -> Head:
+        """The head as it will be once these turns are replaced."""
+        return replace(self, gaps=self.gaps.plus(numbers))
+
+    def label_at(self, now_ms: int) -> Label:
+        """A session that had expired by then begins again, without its title and metadata."""
+        label = Label.from_field(self.label) if self.label else None
+        if label is None or (label.expires and label.expires * 1000 <= now_ms):
+            return Label(self.key.session_id, None, now_ms / 1000, None)
+        return label
+
+    def listed(self, agent: str | None, now_ms: int, expires: int | None) -> HeadFields:
+        """The fields that put the session first in its owner's list, for a turn that is addressed to `agent`."""
+        label = replace(self.label_at(now_ms), agent=self.agent or agent, updated_at=now_ms / 1000, expires=expires)
+        return {**self.key.first_in_list(now_ms), "label": label.to_field()}
+
+    def unpaused(self) -> HeadFields:
+        if not (self.paused and self.label):
+            return {"paused": None}
+        return {"paused": None, "label": replace(Label.from_field(self.label), status=None).to_field()}
+
     def is_free(self, now_ms: int) -> bool:
         """Whether nothing holds the session back, so that its run, or else the first waiting one, may be claimed."""
         return self.until <= now_ms or (self.cancel and not self.holder)
@@ -197,6 +226,8 @@ class Head:
         """A write from outside the lease. It leaves the format alone, since an older function may be the holder."""
         if self.write_id is None:
             return self.key.update({**changes, "holder": NOBODY}, w=None)
+        if "label" in changes:  # it was made from the one that was read
+            expect["label"] = self.label
         conditions: Mapping[str, Any] = {**expect, "v": self.format}
         return Write("update", self.key.pk, HEAD, {**changes, "v": self.format}, conditions)
 

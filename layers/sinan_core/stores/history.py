@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import threading
 from collections import OrderedDict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import chain
 
 from sinan_core.items import Item
+from sinan_core.stores.gaps import Gaps
 from sinan_core.stores.head import HEAD, Head, SessionKey
 from sinan_core.stores.rows import Rows
 from sinan_core.stores.tables.table import Row
 from sinan_core.stores.turn_rows import TurnItems, number_of, turn_key
 
 _CACHE_BYTES = 32_000_000
+_GAP_WORTH_A_QUERY = 16  # shorter ones are read and passed over
+_FIRST_LOOK = 8
 _ITEM_OVERHEAD = 700  # what a parsed item takes in memory beyond its text
 
 
@@ -47,21 +50,23 @@ class History:
         if cached and cached.epoch != head.epoch:
             known = []
         older = self.between(head, 1, known[-1].number - 1 if known else newest_known, reverse=True)
-        sources: Iterator[Row | TurnItems] = chain(fresh, known, older)
-        turns, room, room_for_bulk = [], chars, chars
-        for source in sources:
-            if isinstance(source, TurnItems):
-                turn = source if room_for_bulk > 0 else source.abridged_if_large()
-            else:
-                turn = TurnItems.from_row(self._rows, source, whole=room_for_bulk > 0)
-            if self._rows.clock.has_passed(turn.expires):
-                break
-            turns.append(turn)
-            room, room_for_bulk = room - turn.least_chars(chars), room_for_bulk - turn.chars
-            if room <= 0:
-                break
+        turns = self._as_many_as_fit(chain(fresh, known, older), chars)
         self._keep(key, _Cached(head.epoch, turns, sum(map(_memory, turns))))
         return head, turns
+
+    def before(self, head: Head, number: int, chars: int) -> list[TurnItems]:
+        """As `recent`, for the turns below this number."""
+        return self._as_many_as_fit(self.between(head, 1, number - 1, reverse=True), chars)
+
+    def number_of_run(self, head: Head, run_id: str) -> int | None:
+        """That of the run's turn, also if it has been replaced."""
+        rows = self._backwards(replace(head, gaps=Gaps()), head.turns)
+        return next((number_of(row) for row in rows if row.get("run") == run_id), None)
+
+    def last_spoken(self, head: Head, before: int) -> Row | None:
+        """The row of the newest turn below this number that is in the model's history."""
+        rows = self._backwards(head, before - 1)
+        return next((row for row in rows if TurnItems.from_row(self._rows, row, whole=False).items), None)
 
     def newest_first(self, key: SessionKey, above: int = 0) -> tuple[Head, Iterator[Row]]:
         """The head and, from the same query, the rows of the turns after number `above`."""
@@ -79,13 +84,15 @@ class History:
             return newest is not None and number_of(newest) >= head.turns
 
         head, newest, rest = self._rows.read_whole(read, is_whole)
-        return head, self._live(head, chain([newest] if newest else [], rest))
+        return head, self._up_to_a_long_gap(head, chain([newest] if newest else [], rest), above)
 
     def between(self, head: Head, first: int, last: int, *, reverse: bool = False) -> Iterator[Row]:
         """The rows of the turns with these numbers. Nothing is read until the first is asked for."""
-        first, last = max(first, head.floor + 1), min(last, head.turns)
-        if first <= last:
-            yield from self._live(head, self._rows.scan(head.key.pk, turn_key(first), turn_key(last), reverse=reverse))
+        numbers = range(max(first, head.floor + 1), min(last, head.turns) + 1)
+        stretches = head.gaps.around(numbers, longer_than=_GAP_WORTH_A_QUERY)
+        for stretch in reversed(stretches) if reverse else stretches:
+            rows = self._rows.scan(head.key.pk, turn_key(stretch[0]), turn_key(stretch[-1]), reverse=reverse)
+            yield from (row for row in rows if self._is_live(head, row))
 
     def remember(self, key: SessionKey, epoch: str, number: int, items: Sequence[Item], expires: int | None) -> None:
         """Cache a turn that this process has just stored."""
@@ -98,8 +105,42 @@ class History:
     def forget(self, key: SessionKey) -> None:
         self._keep(key, _Cached(None, [], 0))
 
-    def _live(self, head: Head, rows: Iterator[Row]) -> Iterator[Row]:
-        return (row for row in rows if head.floor < number_of(row) <= head.turns and not self._rows.expired(row))
+    def _as_many_as_fit(self, sources: Iterable[Row | TurnItems], chars: int) -> list[TurnItems]:
+        turns, room, room_for_bulk = [], chars, chars
+        for source in sources:
+            if isinstance(source, TurnItems):
+                turn = source if room_for_bulk > 0 else source.abridged_if_large()
+            else:
+                turn = TurnItems.from_row(self._rows, source, whole=room_for_bulk > 0)
+            if self._rows.clock.has_passed(turn.expires):
+                break
+            turns.append(turn)
+            room, room_for_bulk = room - turn.least_chars(chars), room_for_bulk - turn.chars
+            if room <= 0:
+                break
+        return turns
+
+    def _up_to_a_long_gap(self, head: Head, rows: Iterator[Row], above: int) -> Iterator[Row]:
+        """Use the rows of the head's own query until it runs into many replaced turns, and then query past them."""
+        passed_over = 0
+        for row in rows:
+            passed_over = passed_over + 1 if number_of(row) in head.gaps else 0
+            if passed_over > _GAP_WORTH_A_QUERY:
+                yield from self.between(head, above + 1, number_of(row), reverse=True)
+                return
+            if self._is_live(head, row):
+                yield row
+
+    def _backwards(self, head: Head, last: int) -> Iterator[Row]:
+        """In growing steps, since what is looked for is mostly near the end and one query can bring a megabyte."""
+        step = _FIRST_LOOK
+        while last > head.floor:
+            yield from self.between(head, last - step + 1, last, reverse=True)
+            last, step = last - step, step * 4
+
+    def _is_live(self, head: Head, row: Row) -> bool:
+        number = number_of(row)
+        return head.floor < number <= head.turns and number not in head.gaps and not self._rows.expired(row)
 
     def _keep(self, key: SessionKey, cached: _Cached) -> None:
         with self._lock:

@@ -6,12 +6,10 @@ head. Journal rows can each be created once, and a successor's first act is to t
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Unpack
 
-from sinan_core.items import Item
 from sinan_core.stores.head import NOBODY, Head, HeadFields
 from sinan_core.stores.history import History
 from sinan_core.stores.hold import Hold, LeaseLost
@@ -19,9 +17,9 @@ from sinan_core.stores.journal_rows import JournalWrite, read_journal
 from sinan_core.stores.record import RunRecord
 from sinan_core.stores.rows import Payload, Rows
 from sinan_core.stores.tables.table import Conflict, Write
-from sinan_core.stores.turn_rows import TurnItems, turn_write
+from sinan_core.stores.turn_rows import EndedTurn, TurnItems, turn_write
 from sinan_core.types.runs import PAUSED, Run, Status
-from sinan_core.types.sessions import Turn
+from sinan_core.types.sessions import Message
 
 
 class Answered(Exception):
@@ -39,6 +37,10 @@ class Stop:
     """Whether a lifecycle event is to be published, which the sweep then sees to if this process does not."""
     blocked: Collection[str] = ()
     """The waits whose answers a guardrail has rejected."""
+    message: Message | None = None
+    """The run's message, if it has passed the input guardrails. A session without a title gets one from it."""
+    starts_over: bool = False
+    """The run has replaced its session's first message, from which the title was made."""
 
 
 class Lease:
@@ -108,40 +110,37 @@ class Lease:
             if pauses:
                 record = replace(record, attempts_at_pause=record.attempts, crashes_at_pause=record.crashes, failures=0)
             fields: HeadFields = {"holder": NOBODY, "until": until_ms, "paused": 1 if pauses else None}
-            fields |= self._relabelled(run.agent, record.expires)
-            return record, [row, self.hold.key.update(fields, holder=self.hold.token)]
+            return record, [row, self._head_write(stop, fields, record.expires)]
 
         self._commit(stop, changes)
         self._rows.discard(self.record.pk, superseded)
 
-    def finish(self, stop: Stop, turn: Turn, items: list[Item], more: HeadFields) -> None:
+    def finish(self, stop: Stop, ended: EndedTurn, more: HeadFields) -> None:
         """Store the result and the turn, and free the session, in one transaction. The head also gets `more`."""
         key, expires, before = self.hold.key, self._rows.expiry(), self.record
         ending = stop.last_write.pack(self._rows, before)
         fields: HeadFields = {"run": None, "holder": NOBODY, "until": None, "paused": None, "cancel": None}
-        if items:
-            fields |= {"entry": before.agent, "agent": turn.agent}
-        fields |= more
+        if ended.items:
+            fields |= {"entry": before.agent, "agent": ended.turn.agent}
         stored: Write
 
         def changes() -> tuple[RunRecord, list[Write]]:
             nonlocal before, stored
             head, before = self.head, self.record
-            fields.update(head.with_one_more_turn(expires))
-            fields.update(self._relabelled(turn.agent, expires))
+            fields.update(head.with_one_more_turn(expires) | more)
             fields["expires"] = None if head.waiting else expires
-            stored = turn_write(self._rows, key, head.turns + 1, turn, items, expires)
+            stored = turn_write(self._rows, key, head.turns + 1, ended, expires)
             # Expecting `waiting` means that no job can queue up unseen just as the session becomes free.
-            free = key.update(fields, holder=self.hold.token, waiting=head.waiting, turns=head.turns or None)
-            return self._ended(stop, ending), [free, stored]
+            free = self._head_write(stop, fields, expires, waiting=head.waiting, turns=head.turns or None)
+            return self._ended(stop, ending, head.turns + 1), [free, stored]
 
         self._commit(stop, changes)
         if "brief" not in stored.fields:  # a large turn is read when it is needed, rather than copied now
-            self._history.remember(key, fields["epoch"], self.head.turns + 1, items, expires)
+            self._history.remember(key, fields["epoch"], self.head.turns + 1, ended.items, expires)
         self._rows.discard(before.pk, before.request, before.result, before.answers)
 
-    def _ended(self, stop: Stop, ending: Payload) -> RunRecord:
-        record = self.record.ended_with(self._rows, ending, stop.blocked)
+    def _ended(self, stop: Stop, ending: Payload, turn: int) -> RunRecord:
+        record = self.record.ended_with(self._rows, ending, turn, stop.blocked)
         return replace(record, writes=stop.last_write.number, due=self._soon() if stop.announce else None)
 
     def _commit(self, stop: Stop, changes: Callable[[], tuple[RunRecord, list[Write]]]) -> None:
@@ -163,16 +162,21 @@ class Lease:
         self.head = self.hold.poll()
 
     def _what_others_change(self) -> tuple[Any, ...]:
-        return self.record.write_id, self.head.waiting, self.head.turns
+        return self.record.write_id, self.head.waiting, self.head.turns, self.head.label
 
-    def _relabelled(self, agent: str | None, expires: int | None) -> HeadFields:
-        """The session's label, only if it is out of date: writing it costs a unit of the index."""
-        label = self.head.label and json.loads(self.head.label)
-        if not label:  # the run was admitted in format 1, which listed a session only when a turn had ended
-            return self.hold.key.listed(agent, self.record.created, expires)
-        if (label["agent"], label["expires"]) == (agent, expires):
-            return {}
-        return {"label": self.hold.key.label(agent, label["updated_at"], expires)}
+    def _head_write(
+        self, stop: Stop, fields: HeadFields, expires: int | None, /, **expect: Unpack[HeadFields]
+    ) -> Write:
+        """It has the session's label only if that is out of date: writing it costs a unit of the index."""
+        head, status = self.head, stop.run.status
+        label = head.label_at(self.record.created).titled_after(stop.message, anew=stop.starts_over)
+        label = replace(label, agent=stop.run.agent, expires=expires, status=status if status in PAUSED else None)
+        if label.to_field() != head.label:
+            fields = {**fields, "label": label.to_field()}
+        if not head.used_at:  # the run was admitted in format 1, which listed a session only when a turn had ended
+            fields = fields | head.key.first_in_list(self.record.created)
+        expect |= {"holder": self.hold.token, "label": head.label}
+        return head.key.update(fields, **expect)
 
     def _soon(self) -> int:
         """When the sweep should publish the event if this process has not. An unchanged time spares an index write."""

@@ -7,20 +7,19 @@ from dataclasses import replace
 from typing import Any
 
 from sinan_core.errors import Refusal, SessionBusy
-from sinan_core.items import Item
 from sinan_core.stores.detached import DetachedLease
 from sinan_core.stores.head import NOBODY, Head, HeadFields, SessionKey, line_field
 from sinan_core.stores.history import History
 from sinan_core.stores.hold import Hold
 from sinan_core.stores.journal_rows import JournalWrite
+from sinan_core.stores.labels import Label
 from sinan_core.stores.lease import Lease
 from sinan_core.stores.record import RECORD, RunRecord, run_pk
 from sinan_core.stores.rows import Rows
 from sinan_core.stores.tables.table import Conflict, Row, Write
-from sinan_core.stores.turn_rows import turn_write
+from sinan_core.stores.turn_rows import EndedTurn, turn_write
 from sinan_core.types.events import RunEvent, RunFailed
 from sinan_core.types.runs import Run
-from sinan_core.types.sessions import Turn
 
 MAX_WAITING = 1000
 _MAX_LINE_BYTES = 300_000  # the ids are in the head's row
@@ -50,28 +49,32 @@ class Line:
             record.accepted(self._rows, request, self._a_lease_from_now()), status="in_progress", attempts=1
         )
         key, hold = record.session, Hold(self._rows, record.session, self._lease_seconds)
-        listed = key.listed(record.agent, record.created, record.expires)
-        take = key.update({**hold.fields, **listed, "run": record.run_id}, run=None, until=None, waiting=None)
+        fields: HeadFields = {**hold.fields, **key.first_in_list(record.created), "run": record.run_id}
+        label = Label(key.session_id, record.agent, record.created / 1000, record.expires).to_field()
+        take = replace(key.update(fields, run=None, until=None, waiting=None), defaults={"label": label})
         if not (created := self._create(record, take)):
             self._rows.discard(record.pk, record.request)
             raise SessionBusy
-        return Lease(self._rows, self._history, hold, created, Head(key, label=listed["label"]))
+        return Lease(self._rows, self._history, hold, created, Head(key, label=label, used_at=record.created / 1000))
 
-    def enqueue(self, record: RunRecord, request: Any) -> RunRecord:
+    def enqueue(self, record: RunRecord, request: Any, *, only_if_idle: bool = False) -> RunRecord:
         """Create the run at the back of its session's line."""
         record, key = record.accepted(self._rows, request, self._a_lease_from_now()), record.session
         while True:
             head = self.head(key)
             waiting = line_field([*head.queue, record.run_id]) or ""
-            if len(head.queue) >= MAX_WAITING or len(waiting.encode()) > _MAX_LINE_BYTES:
+            is_busy = only_if_idle and bool(head.open_runs)
+            if is_busy or len(head.queue) >= MAX_WAITING or len(waiting.encode()) > _MAX_LINE_BYTES:
                 break
-            listed = key.listed(head.agent or record.agent, record.created, record.expires)
-            joins = head.amend({**listed, "waiting": waiting, "expires": None}, waiting=head.waiting)
+            listed = head.listed(record.agent, record.created, record.expires)
+            joins = head.amend({**listed, "waiting": waiting, "expires": None}, waiting=head.waiting, run=head.run)
             if created := self._create(record, joins):
                 return created
         self._rows.discard(record.pk, record.request)
         if existing := self._rows.get(record.pk, RECORD):
             raise Duplicate(RunRecord.from_row(existing))
+        if is_busy:
+            raise SessionBusy
         raise Refusal("session_full", f"{len(head.queue)} jobs are already waiting in this session.")
 
     def claim(self, key: SessionKey, only: str | None = None) -> Lease | Head:
@@ -95,7 +98,7 @@ class Line:
         head = self.head(record.line)
         return head.run == record.run_id and bool(self._rows.try_write(head.amend({"cancel": 1}, run=head.run)))
 
-    def withdraw(self, record: RunRecord, run: Run, items: list[Item], announce: bool) -> RunRecord | None:
+    def withdraw(self, record: RunRecord, run: Run, turn: EndedTurn, announce: bool) -> RunRecord | None:
         """End a run that waits in line, and its turn; `None` if it does not, or the line has changed meanwhile."""
         head, expires = self.head(record.session), self._rows.expiry()
         if record.run_id not in head.queue:
@@ -103,14 +106,13 @@ class Line:
         ending = JournalWrite(record.writes, record.attempts + 1)
         ending.events.append(RunEvent(ending.next_event_id(), RunFailed(run)))
         ended = replace(
-            record.ended_with(self._rows, ending.pack(self._rows, record)),
+            record.ended_with(self._rows, ending.pack(self._rows, record), head.turns + 1),
             status=run.status,
             unannounced=announce,
             due=self._a_lease_from_now() if announce else None,
         )
-        turn = Turn(record.run_id, record.created / 1000, record.identity.name, record.agent, run.status, None, None)
         leaves = head.amend_line(head.with_turn_from_outside(record.run_id, expires))
-        stored = turn_write(self._rows, head.key, head.turns + 1, turn, items, expires)
+        stored = turn_write(self._rows, head.key, head.turns + 1, turn, expires)
         try:
             ended = ended.save(self._rows, leaves, stored)
         except Conflict:
@@ -124,7 +126,7 @@ class Line:
         row = self._rows.get(run_pk(key.owner, run_id), RECORD)
         record = row and RunRecord.from_row(row)
         if not record or record.ended:
-            free: HeadFields = {"run": None, "holder": NOBODY, "until": None, "paused": None, "cancel": None}
+            free: HeadFields = {**head.unpaused(), "run": None, "holder": NOBODY, "until": None, "cancel": None}
             drop = key.update({**free, "waiting": line_field(rest)}, w=head.write_id)
             self._rows.write(drop, _still(run_pk(key.owner, run_id), row))
             return None
@@ -136,9 +138,10 @@ class Line:
             crashes=record.crashes + bool(head.run and head.holder),
             due=hold.until,
         )
-        fields: HeadFields = {**hold.fields, "run": run_id, "waiting": line_field(rest), "paused": None}
+        fields: HeadFields = {**hold.fields, **head.unpaused(), "run": run_id, "waiting": line_field(rest)}
         claimed = claimed.save(self._rows, key.update(fields, w=head.write_id))
         kind = DetachedLease if record.apart else Lease
+        head = replace(head, label=fields.get("label", head.label))
         return kind(self._rows, self._history, hold, claimed, head, record.status)
 
     def _create(self, record: RunRecord, head: Write) -> RunRecord | None:

@@ -27,7 +27,7 @@ def purge_turns(rows: Rows, key: SessionKey, floor: int) -> None:
 
 def _purge_row(rows: Rows, key: SessionKey, row: Row) -> None:
     """The turn's row goes last, since it is what leads to the run."""
-    if "run" in row:
+    if "run" in row and "from" not in row:  # a fork's copy does not own the run
         _purge_run(rows, key, row)
     rows.write(Write("delete", key.pk, row["sk"]))
 

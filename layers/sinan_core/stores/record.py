@@ -24,7 +24,7 @@ OPEN_LISTINGS = tuple(f"open#{shard}" for shard in range(8))
 _STATE = (
     *("run_id", "session_id", "agent", "fingerprint", "local", "created", "generation", "expires", "status"),
     *("attempts", "crashes", "failures", "attempts_at_pause", "crashes_at_pause", "busy_ms", "writes", "replay_from"),
-    *("approvers", "findable", "apart", "detached", "unannounced", "due"),
+    *("approvers", "findable", "apart", "detached", "unannounced", "due", "finished", "turn", "feedback"),
 )
 """The fields that are stored together as JSON, in `state`. Each is left out while it has its default."""
 _PAYLOADS = ("request", "answers", "result", "ending")
@@ -84,6 +84,10 @@ class RunRecord:
     unannounced: bool = False
     due: int | None = None
     """When the sweep should next look at it, in milliseconds."""
+    finished: int | None = None
+    """When it ended, in milliseconds. Format 1 has neither this nor the number of its `turn`."""
+    turn: int | None = None
+    feedback: dict[str, Any] | None = None
     request: Payload | None = None
     answers: Payload | None = None
     result: Payload | None = None
@@ -141,10 +145,11 @@ class RunRecord:
             due=due,
         )
 
-    def ended_with(self, rows: Rows, ending: Payload, blocked: Collection[str] = ()) -> RunRecord:
+    def ended_with(self, rows: Rows, ending: Payload, turn: int, blocked: Collection[str] = ()) -> RunRecord:
         """The record without what only an open run needs. `blocked` names the answers that a guardrail has rejected."""
         answers = {} if rows.clock.has_passed(self.expires) else kept_afterwards(self.load_answers(rows), blocked)
-        return replace(self, request=None, result=None, ending=ending, answers=answers_payload(answers))
+        ended = replace(self, request=None, result=None, ending=ending, answers=answers_payload(answers))
+        return replace(ended, finished=rows.clock.now_ms(), turn=turn)
 
     def prepare_write(self, rows: Rows) -> tuple[RunRecord, list[Write]]:
         """The record as it will be stored, and the writes that store it. A run that has waited gets its pointer."""
@@ -189,6 +194,10 @@ class RunRecord:
     def line(self) -> SessionKey:
         """The head that says when it may run. No session that a client names has a slash in its id."""
         return SessionKey(self.owner, f"{self.session_id}/{self.run_id}") if self.apart else self.session
+
+    @property
+    def ended_at(self) -> float | None:
+        return self.finished and self.finished / 1000
 
     @property
     def paused(self) -> bool:

@@ -130,9 +130,12 @@ class Rows:
             self.write(Write("put", pk, f"{prefix}{number:04d}", part))
         return prefix
 
+    def joined(self, pk: str, payload: Payload) -> bytes:
+        """The opposite of `fit`."""
+        return b"".join(row["data"] for row in self.with_prefix(pk, payload)) if isinstance(payload, str) else payload
+
     def unpack(self, pk: str, payload: Payload) -> str:
-        if isinstance(payload, str):
-            payload = b"".join(row["data"] for row in self.with_prefix(pk, payload))
+        payload = self.joined(pk, payload)
         try:
             data = payload[1:] if payload[:1] == b"t" else zlib.decompress(payload[1:])
         except zlib.error as error:

@@ -1,4 +1,4 @@
-"""Finding and reading runs, and the changes that need no lease: answers, and noting a published event."""
+"""Finding and reading runs, and the changes that need no lease: answers, feedback and noting an event."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from sinan_core.errors import NotFound, Refusal
 from sinan_core.stores.answers import Answer, answers_payload
 from sinan_core.stores.journal_rows import JournalWrite, read_journal
 from sinan_core.stores.record import (
@@ -19,9 +20,10 @@ from sinan_core.stores.record import (
     run_pk,
 )
 from sinan_core.stores.rows import LAST, Rows, decoding
-from sinan_core.stores.tables.table import LISTING, OWNED, Conflict
+from sinan_core.stores.tables.table import LISTING, OWNED, Conflict, Write
+from sinan_core.stores.turn_rows import feedback_field, turn_key
 from sinan_core.types.events import RunEvent, RunFailed, RunStopped
-from sinan_core.types.runs import Run
+from sinan_core.types.runs import Feedback, Run
 
 # Format 2 has other lists, because the sweep of format 1 stops at the first row that it cannot read.
 _OPEN_LISTINGS_OF_FORMAT_1 = tuple(f"due#{shard}" for shard in range(8))
@@ -41,6 +43,11 @@ class Runs:
     def at(self, pk: str) -> RunRecord | None:
         row = self._rows.get(pk, RECORD)
         return RunRecord.from_row(row) if row and not self._rows.expired(row) else None
+
+    def is_taken(self, owner: str, run_id: str) -> bool:
+        """Whether the id has been used, also by a run whose session has been deleted."""
+        row = self._rows.get(run_pk(owner, run_id), RECORD)
+        return bool(row and not self._rows.expired(row))
 
     def request(self, record: RunRecord) -> Any:
         """`None` once the run has ended."""
@@ -100,13 +107,27 @@ class Runs:
         if wakes and record.paused:
             changed = replace(changed, status="queued", due=self._rows.clock.now_ms() + int(self._lease_seconds * 1000))
             head = record.line.read(self._rows)
-            unpause.append(head.amend({"paused": None, "until": None}, run=record.run_id, paused=1))
+            unpause.append(head.amend({**head.unpaused(), "until": None}, run=record.run_id, paused=1))
         try:
             changed = changed.save(self._rows, *unpause)
         except Conflict:
             return None
         self._rows.discard(record.pk, record.answers)
         return changed
+
+    def rate(self, record: RunRecord, feedback: Feedback | None) -> RunRecord:
+        """Store or remove the feedback on an ended run, and on its turn too, which is read without the run."""
+        if not record.ended:
+            raise Refusal("run_not_ended", f"The run is {record.status}. It takes feedback once it has ended.")
+        fields, expect = {"feedback": feedback_field(feedback)}, {"run": record.run_id}
+        on_turn = [Write("update", record.session.pk, turn_key(record.turn), fields, expect)] if record.turn else []
+        try:
+            return replace(record, feedback=feedback.to_dict() if feedback else None).save(self._rows, *on_turn)
+        except Conflict as conflict:
+            found = conflict.found and RunRecord.from_row(conflict.found)
+        if not found or found.write_id == record.write_id:  # its session is being deleted
+            raise NotFound("run")
+        return self.rate(found, feedback)
 
     def announced(self, record: RunRecord, due: int | None) -> None:
         with suppress(Conflict):

@@ -2,24 +2,32 @@
 
 from __future__ import annotations
 
-import json
 import secrets
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from sinan_core.errors import NotFound, Refusal, SessionBusy
+from sinan_core.errors import Refusal, SessionBusy
 from sinan_core.items import Item
 from sinan_core.plain_json import dumps
-from sinan_core.stores.head import NOBODY, Head, HeadFields, SessionKey, listing_of
+from sinan_core.stores.head import NOBODY, Head, HeadFields, SessionKey
 from sinan_core.stores.history import History
 from sinan_core.stores.hold import Hold
 from sinan_core.stores.purge import purge_turns
-from sinan_core.stores.rows import LAST, Rows
-from sinan_core.stores.tables.table import LISTING, Write
-from sinan_core.stores.turn_rows import TurnItems, number_of, payloads_in, said_in, turn_from_row, turn_write
-from sinan_core.types.sessions import Session, Turn
+from sinan_core.stores.rows import Rows
+from sinan_core.stores.tables.table import Write
+from sinan_core.stores.turn_rows import (
+    EndedTurn,
+    TurnItems,
+    harmless_in,
+    number_of,
+    payloads_in,
+    said_in,
+    turn_from_row,
+    turn_write,
+)
+from sinan_core.types.sessions import Turn
 
 MAX_ADD_CHARS = 32_000_000
 _PAGE_ITEMS = 5000  # about as many as one read from DynamoDB brings
@@ -35,12 +43,6 @@ class Sessions:
         self._history = history
         self._lease_seconds = lease_seconds
 
-    def find(self, key: SessionKey) -> Head:
-        head = key.read(self._rows)
-        if not head.in_use or self._rows.clock.has_passed(head.expires):
-            raise NotFound("session")
-        return head
-
     def items(self, key: SessionKey, limit: int | None = None) -> list[Item]:
         """The newest `limit` items, oldest first."""
         turns = (TurnItems.from_row(self._rows, row) for row in self._history.newest_first(key)[1])
@@ -48,7 +50,7 @@ class Sessions:
 
     def page(self, key: SessionKey, cursor: int) -> tuple[Head, list[Item], int | None]:
         """The items of whole turns after `cursor`, oldest first, and the cursor of the next page if there is one."""
-        head = self.find(key)
+        head = key.find(self._rows)
         items: list[Item] = []
         chars = 0
         for row in self._history.between(head, cursor + 1, head.turns):
@@ -64,16 +66,6 @@ class Sessions:
         rows = self._history.between(head, numbers.start, numbers.stop - 1)
         return {number_of(row): turn_from_row(self._rows, head.key, row) for row in rows}
 
-    def listing(
-        self, owner: str, limit: int, cursor: str | None = None, archived: bool = False
-    ) -> tuple[list[Session], str | None]:
-        """An owner's sessions, most recently used first, and the cursor of the next page."""
-        listed = self._rows.table.listing(LISTING, listing_of(owner, archived=archived), cursor or LAST, limit + 1)
-        rows = list(islice(listed, limit + 1))
-        labels = [json.loads(row["label"]) for row in rows[:limit]]
-        more = rows[limit - 1]["isk"] if len(rows) > limit else None
-        return [Session.parse(label) for label in labels if not self._rows.expired(label)], more
-
     def add(self, key: SessionKey, items: Sequence[Any], token: str | None = None) -> None:
         """Store items as a turn of their own, which no run made."""
         if sum(len(dumps(item)) + 1 for item in items) > MAX_ADD_CHARS:
@@ -81,8 +73,8 @@ class Sessions:
         while items:
             head, now, expires = self._editable(key, token), self._rows.clock.now_ms(), self._rows.expiry()
             turn = Turn(None, now / 1000, key.owner, None, "completed", *said_in(items))
-            row = turn_write(self._rows, key, head.turns + 1, turn, items, expires)
-            fields = head.with_one_more_turn(expires) | key.listed(head.agent, now, expires)
+            row = turn_write(self._rows, key, head.turns + 1, EndedTurn(turn, items), expires)
+            fields = head.with_one_more_turn(expires) | head.listed(None, now, expires)
             fields["expires"] = None if head.waiting else expires
             if self._edit(head, fields, row):
                 return
@@ -99,17 +91,11 @@ class Sessions:
             *rest, last = stored.items
             message, response = said_in(rest)
             turn = replace(turn_from_row(self._rows, key, row), message=message, response=response)
-            shorter = turn_write(self._rows, key, stored.number, turn, rest, stored.expires)
+            ended = EndedTurn(turn, rest, harmless_in(self._rows, row))
+            shorter = turn_write(self._rows, key, stored.number, ended, stored.expires)
             if self._edit(head, {"epoch": secrets.token_hex(8)}, shorter):
                 self._rows.discard(key.pk, *payloads_in(row))
                 return last
-
-    def archive(self, key: SessionKey) -> bool:
-        """Move a session to the archived list, until its next turn. False if there is none."""
-        while (head := key.read(self._rows)).label:
-            if self._rows.try_write(head.amend({"ipk": listing_of(key.owner, archived=True)}, label=head.label)):
-                return True
-        return False
 
     def delete(self, key: SessionKey, token: str | None = None, seen: Head | None = None) -> bool:
         """Remove a session and its runs' content. False if there is none.
@@ -126,7 +112,7 @@ class Sessions:
             if head.detached:
                 raise SessionBusy(f"Run {head.detached_runs[0]} is making a detached call. Cancel it first.")
             floor = head.turns + 1  # one more, for parts left by a turn that was never stored
-            hidden: HeadFields = {"ipk": None, "isk": None, "label": None, "entry": None, "agent": None}
+            hidden: HeadFields = {"ipk": None, "isk": None, "label": None, "entry": None, "agent": None, "gaps": None}
             self._edit(head, {**hidden, "turns": floor, "floor": floor, "epoch": secrets.token_hex(8)})
             head = key.read(self._rows)
         self._history.forget(key)

@@ -10,10 +10,12 @@ from typing import Any, ParamSpec, TypeVar
 
 from sinan_core.clock import REAL_CLOCK, Clock
 from sinan_core.settings import Settings
+from sinan_core.stores.copying import Copying
 from sinan_core.stores.detached import Detaching
 from sinan_core.stores.history import History
 from sinan_core.stores.inbox import Inbox
 from sinan_core.stores.line import Line
+from sinan_core.stores.listing import Listing
 from sinan_core.stores.quotas import Quotas
 from sinan_core.stores.rows import Rows
 from sinan_core.stores.runs import Runs
@@ -41,10 +43,12 @@ class Store:
         self.clock = clock
         self.lease_seconds = lease_seconds
         self.rows = Rows(table, clock, retention_days)
-        history = History(self.rows)
+        self.history = history = History(self.rows)
         self.line = Line(self.rows, history, lease_seconds)
         self.runs = Runs(self.rows, lease_seconds)
         self.sessions = Sessions(self.rows, history, lease_seconds)
+        self.listing = Listing(self.rows)
+        self.copying = Copying(self.rows, history, lease_seconds)
         self.detaching = Detaching(self.rows, history, lease_seconds)
         self.inbox = Inbox(self.rows)
         self.spending = Spending(self.rows)

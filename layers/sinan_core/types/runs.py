@@ -17,6 +17,8 @@ RUNNING: tuple[Status, ...] = ("queued", "in_progress")
 PAUSED: tuple[Status, ...] = ("requires_action", "waiting")
 ENDED: tuple[Status, ...] = ("completed", "failed", "cancelled")
 
+MAX_COMMENT_CHARS = 2000
+
 
 @dataclass(frozen=True)
 class Approval(Shape):

@@ -77,8 +77,8 @@ class Session(Shape):
     """Until one is given, the start of the first message that has passed the input guardrails."""
     metadata: dict[str, Any] | None = None
     """The client's own data. No model or tool sees it."""
-    status: Literal["requires_action", "waiting"] | None = None
-    """That of its run, while that is paused."""
+    status: Status | None = None
+    """`requires_action` or `waiting`, while its run is paused."""
 
 
 @dataclass(frozen=True)

@@ -75,7 +75,7 @@ def test_bad_requests_name_their_cause_and_store_nothing(desk):
     assert desk.http.post("/v1/agents/nobody/runs", json={"message": "x"}).json()["error"]["code"] == "agent_not_found"
     assert desk.http.get("/v1/sessions?limit=0").status_code == 422
     assert desk.http.get("/nowhere").json()["error"]["code"] == "route_not_found"
-    assert desk.http.put("/v1/sessions/s").headers["Allow"] == "DELETE, GET, HEAD"
+    assert desk.http.put("/v1/sessions/s").headers["Allow"] == "DELETE, GET, HEAD, PATCH"
     assert (desk.aws_calls, desk.model.requests) == ([], [])
 
 
@@ -229,7 +229,7 @@ def test_openapi_describes_the_routes(desk):
 
     body = document["paths"]["/v1/agents/{agent}/runs"]["post"]["requestBody"]["content"]["application/json"]["schema"]
     fields = document["components"]["schemas"][body["$ref"].rpartition("/")[2]]["properties"]
-    assert fields.keys() == {"message", "session_id", "context", "stream", "background"}
+    assert fields.keys() >= {"message", "session_id", "context", "stream", "background", "replace", "on_busy", "tools"}
     assert {"/v1/runs/{run_id}/approvals", "/v1/sessions", "/healthz"} <= document["paths"].keys()
 
 

@@ -35,6 +35,10 @@ TABLE = {
     "POST /v1/runs/{run_id}/approvals": (NO, HIDDEN, HIDDEN, NO, NO, OK, HIDDEN),
     "POST /v1/runs/{run_id}/answers": OWNERS_ONLY,
     "POST /v1/runs/{run_id}/cancel": OWNERS_ONLY,
+    "POST /v1/runs/{run_id}/feedback": OWNERS_ONLY,
+    "DELETE /v1/runs/{run_id}/feedback": OWNERS_ONLY,
+    "PATCH /v1/sessions/{session_id}": OWNERS_ONLY,
+    "POST /v1/sessions/{session_id}/fork": OWNERS_ONLY,
     "DELETE /v1/sessions/{session_id}": (OK, HIDDEN, HIDDEN, HIDDEN, HIDDEN, HIDDEN, HIDDEN),  # it goes only once
     "POST /v1/agents/{agent}/runs": ANYBODY,
 }
@@ -62,12 +66,14 @@ def test_every_route_as_every_kind_of_caller(make_sinan, catalog_of, effects):
         "completions": {"model": "desk", "messages": [{"role": "user", "content": "hi"}]},
         "approvals": {"decisions": [{"id": run.approvals[0].id, "approve": True}]},
         "answers": {"answers": [{"id": run.questions[0].id, "value": "Mon"}]},
+        "feedback": {"score": 1},
+        "s": {"metadata": {"pinned": True}},
         "own": {"jsonrpc": "2.0", "id": 1, "method": "ping"},
     }
 
     for route, expected in TABLE.items():
         method, path = route.format(**ids).split()
-        body = bodies.get(path.rpartition("/")[2]) if method == "POST" else None
+        body = bodies.get(path.rpartition("/")[2]) if method in ("POST", "PATCH") else None
         # Those who must be refused go first, while there is still something to take.
         order = sorted(range(len(WHO)), key=lambda number: (expected[number] == OK, number))
         if method == "DELETE":

@@ -70,7 +70,11 @@ def test_the_outcome_of_an_edited_approval_arrives_as_a_turn_of_its_own(make, ef
     ]
     assert "500" not in str([data for _, name, data in events if name.startswith("tool")])
     assert ([*mia.approvals()], "detached" in ada.http.get("/v1/sessions/s").json()) == ([], False)
-    assert [step["kind"] for step in ada.http.get(f"/v1/runs/{run_id}/steps").json()["steps"]] == ["tool", "model"]
+    assert [step["kind"] for step in ada.http.get(f"/v1/runs/{run_id}/steps").json()["steps"]] == [
+        "wait",
+        "tool",
+        "model",
+    ]
 
 
 def test_a_detached_tool_keeps_its_steps_and_the_signals_of_the_run_that_began_it(make, effects):

@@ -8,7 +8,8 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field, model_validator
 
 from sinan_core.doors.messages import Id, Json, JsonObject, NewTurn, Strict
-from sinan_core.types.runs import ApprovalRequest, TimedStep
+from sinan_core.stores.listing import MAX_TITLE_CHARS
+from sinan_core.types.runs import MAX_COMMENT_CHARS, ApprovalRequest, Status, TimedStep
 from sinan_core.types.sessions import Agent, Session, Turn
 from sinan_core.types.shape import Shape
 
@@ -60,6 +61,22 @@ class AnswersBody(Delivery):
     answers: list[AnswerBody] = Field(min_length=1, max_length=100)
 
 
+class FeedbackBody(Strict):
+    score: Literal[1, -1]
+    comment: str | None = Field(None, max_length=MAX_COMMENT_CHARS)
+
+
+class SessionBody(Strict):
+    """A field that is left out stays as it is, and null removes one."""
+
+    title: str | None = Field(None, max_length=MAX_TITLE_CHARS)
+    metadata: JsonObject | None = Field(None, description="It takes the place of all earlier metadata.")
+
+
+class ForkBody(Strict):
+    before: Id | None = Field(None, description="The run of the first turn to leave out. By default none is.")
+
+
 class InboxQuery(BaseModel, defer_build=True):
     limit: int = Field(50, ge=1, le=100)
     cursor: str | None = Field(None, pattern=r"^[0-9a-f]{45}$")
@@ -69,6 +86,7 @@ class SessionsQuery(BaseModel, defer_build=True):
     limit: int = Field(50, ge=1, le=1000)
     cursor: str | None = Field(None, pattern=r"^[0-9a-f]{45}$")
     archived: bool = False
+    q: str = Field("", max_length=MAX_TITLE_CHARS, description="Words that the title must all have.")
 
 
 class SessionQuery(BaseModel, defer_build=True):
@@ -84,6 +102,9 @@ class TurnsQuery(BaseModel, defer_build=True):
 @dataclass(frozen=True)
 class Steps(Shape):
     steps: list[TimedStep]
+    started: float
+    """When the run was accepted."""
+    ended: float | None = None
 
 
 @dataclass(frozen=True)
@@ -109,6 +130,10 @@ class SessionItems(Shape):
     next: str | None = None
     detached: list[str] = field(default_factory=list)
     """The runs that are making its detached calls."""
+    title: str | None = None
+    metadata: dict[str, Any] | None = None
+    status: Status | None = None
+    """As in a list of sessions."""
 
 
 @dataclass(frozen=True)

@@ -53,6 +53,7 @@ _STATUS = {
     "already_answered": 409,
     "not_awaiting_answer": 409,
     "run_ended": 409,
+    "run_not_ended": 409,
     "run_deleted": 409,
     "too_large": 413,
     "invalid_request": 422,

@@ -5,17 +5,17 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from sinan_core.doors.http.bodies import RunBody, Steps
+from sinan_core.doors.http.bodies import FeedbackBody, RunBody, Steps
 from sinan_core.doors.http.delivery import deliver, run_response
 from sinan_core.doors.http.exchange import KEY_HEADER, Exchange, route
 from sinan_core.doors.http.operations import operation
 from sinan_core.errors import Refusal
-from sinan_core.runtime.request import Attempt, RunRequest
-from sinan_core.runtime.runs import control
+from sinan_core.runtime.request import Attempt
+from sinan_core.runtime.runs import admission, control
 from sinan_core.runtime.runs.reading import journal_of
-from sinan_core.runtime.runs.run_view import timeline
+from sinan_core.runtime.runs.timeline import timeline
 from sinan_core.types.events import BEFORE_ALL, EventId
-from sinan_core.types.runs import Run
+from sinan_core.types.runs import Feedback, Run
 
 _EVENT_ID = re.compile(r"([0-9]{1,7})\.([0-9]{1,7})\.([0-9]{1,9})")
 
@@ -24,11 +24,15 @@ _EVENT_ID = re.compile(r"([0-9]{1,7})\.([0-9]{1,7})\.([0-9]{1,9})")
 async def create_run(exchange: Exchange) -> Any:
     """Run one turn. A run that was admitted answers 200 whatever its outcome, or 202 if it is still going."""
     body = await exchange.body(RunBody)
-    agent = exchange.request.path_params["agent"]
-    request = RunRequest(agent, body.message, exchange.identity, body.session_id, exchange.run_id, body.context)
+    runtime, request = (
+        exchange.runtime,
+        body.request(exchange.request.path_params["agent"], exchange.identity, exchange.run_id),
+    )
     if body.background:
-        return run_response(exchange, exchange.viewer.own_run(await exchange.runtime.submit(request)), accepted=True)
-    run = await exchange.runtime.start(request, Attempt(exchange.deadline, body.stream))
+        record = await admission.accept(runtime, request, exchange.deadline, body.on_busy or "queue")
+        await runtime.wake_for(record)
+        return run_response(exchange, await exchange.viewer.view(record), accepted=True)
+    run = await admission.begin(runtime, request, Attempt(exchange.deadline, body.stream), body.on_busy or "reject")
     return await deliver(exchange, run, body.stream)
 
 
@@ -49,8 +53,23 @@ async def follow_run(exchange: Exchange) -> Any:
 
 @operation(answer=Steps)
 async def get_steps(exchange: Exchange) -> Any:
-    """When each model and tool call ran, and the tokens that it used."""
-    return Steps(timeline(await journal_of(exchange.runtime.store, await exchange.own_run())))
+    """Where the run's time went: model and tool calls with their tokens, guardrails, retries and waits."""
+    store, record = exchange.runtime.store, await exchange.own_run()
+    journal, answers = await journal_of(store, record), await store.call(store.runs.answers, record)
+    return Steps(timeline(record, journal, answers), record.created / 1000, record.ended_at)
+
+
+@operation(body=FeedbackBody, answer=Run)
+async def give_feedback(exchange: Exchange) -> Any:
+    """Rate a run that has ended. It takes the place of any earlier feedback."""
+    body = await exchange.body(FeedbackBody)
+    return await _rate(exchange, Feedback(body.score, exchange.runtime.clock.now(), body.comment))
+
+
+@operation(answer=Run)
+async def remove_feedback(exchange: Exchange) -> Any:
+    """Take the feedback on a run back."""
+    return await _rate(exchange, None)
 
 
 @operation(answer=Run, accepts=True)
@@ -58,6 +77,11 @@ async def cancel_run(exchange: Exchange) -> Any:
     """Stop a queued, running or paused run. One that has ended stays as it is."""
     run = await control.cancel(exchange.runtime, await exchange.own_run(), Attempt(exchange.deadline))
     return run_response(exchange, exchange.viewer.own_run(run))
+
+
+async def _rate(exchange: Exchange, feedback: Feedback | None) -> Run:
+    store = exchange.runtime.store
+    return await exchange.viewer.view(await store.call(store.runs.rate, await exchange.own_run(), feedback))
 
 
 def _last_event(exchange: Exchange) -> EventId:
@@ -74,4 +98,6 @@ routes = [
     route("GET", "/v1/runs/{run_id}/events", follow_run),
     route("GET", "/v1/runs/{run_id}/steps", get_steps),
     route("POST", "/v1/runs/{run_id}/cancel", cancel_run),
+    route("POST", "/v1/runs/{run_id}/feedback", give_feedback),
+    route("DELETE", "/v1/runs/{run_id}/feedback", remove_feedback),
 ]

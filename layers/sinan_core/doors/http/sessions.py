@@ -5,6 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from sinan_core.doors.http.bodies import (
+    ForkBody,
+    SessionBody,
     SessionChange,
     SessionItems,
     SessionQuery,
@@ -17,8 +19,10 @@ from sinan_core.doors.http.exchange import Exchange, route
 from sinan_core.doors.http.operations import operation
 from sinan_core.errors import NotFound
 from sinan_core.runtime.runs import control
+from sinan_core.runtime.runs.forks import fork
 from sinan_core.runtime.runs.transcript import read_turns
 from sinan_core.stores.head import SessionKey
+from sinan_core.types.sessions import Session
 
 
 @operation(query=SessionsQuery, answer=Sessions)
@@ -26,7 +30,7 @@ async def list_sessions(exchange: Exchange) -> Any:
     """The caller's sessions, most recently used first."""
     store, query = exchange.runtime.store, exchange.query(SessionsQuery)
     found, more = await store.call(
-        store.sessions.listing, exchange.identity.owner, query.limit, query.cursor, query.archived
+        store.listing.page, exchange.identity.owner, query.limit, query.cursor, query.archived, query.q
     )
     return Sessions(found, more)
 
@@ -37,7 +41,23 @@ async def get_session(exchange: Exchange) -> Any:
     store, key = exchange.runtime.store, _key(exchange)
     head, items, more = await store.call(store.sessions.page, key, exchange.query(SessionQuery).cursor)
     items, cursor = exchange.viewer.own_items(items), None if more is None else str(more)
-    return SessionItems(key.session_id, head.agent, items, head.run, cursor, head.detached_runs)
+    label = head.label_at(store.clock.now_ms())
+    described = (label.title, label.metadata, label.status)
+    return SessionItems(key.session_id, head.agent, items, head.run, cursor, head.detached_runs, *described)
+
+
+@operation(body=SessionBody, answer=Session)
+async def describe_session(exchange: Exchange) -> Any:
+    """Set a session's title, its metadata or both."""
+    store, body = exchange.runtime.store, await exchange.body(SessionBody)
+    return await store.call(store.listing.describe, _key(exchange), body.model_dump(exclude_unset=True))
+
+
+@operation(body=ForkBody, answer=Session)
+async def fork_session(exchange: Exchange) -> Any:
+    """Make a new session with copies of this one's ended turns, up to one of them."""
+    body = await exchange.body(ForkBody, may_be_empty=True)
+    return await fork(exchange.runtime.store, _key(exchange), body.before)
 
 
 @operation(query=TurnsQuery, answer=Turns)
@@ -62,7 +82,7 @@ async def delete_session(exchange: Exchange) -> Any:
 async def archive_session(exchange: Exchange) -> Any:
     """Move a session to the archived list, until its next turn. Nothing is removed."""
     store, key = exchange.runtime.store, _key(exchange)
-    if not await store.call(store.sessions.archive, key):
+    if not await store.call(store.listing.archive, key):
         raise NotFound("session")
     return SessionChange(key.session_id, "archived")
 
@@ -75,6 +95,8 @@ routes = [
     route("GET", "/v1/sessions", list_sessions),
     route("GET", "/v1/sessions/{session_id}", get_session),
     route("GET", "/v1/sessions/{session_id}/turns", list_turns),
+    route("PATCH", "/v1/sessions/{session_id}", describe_session),
+    route("POST", "/v1/sessions/{session_id}/fork", fork_session),
     route("DELETE", "/v1/sessions/{session_id}", delete_session),
     route("POST", "/v1/sessions/{session_id}/archive", archive_session),
 ]

@@ -10,7 +10,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Any, cast
+from typing import Any, cast, get_args
 
 from agents import Agent, Session
 
@@ -23,7 +23,7 @@ from sinan_core.errors import Refusal, SessionBusy
 from sinan_core.hosting.tracing import export_traces
 from sinan_core.runtime.providers import Providers
 from sinan_core.runtime.request import Attempt, LiveObjects, RunRequest
-from sinan_core.runtime.runs import control
+from sinan_core.runtime.runs import admission, control
 from sinan_core.runtime.runs.finalize import Outcome
 from sinan_core.runtime.runs.handles import POLL_SECONDS, LiveRun, RunHandle
 from sinan_core.runtime.runs.reading import find
@@ -34,6 +34,7 @@ from sinan_core.stores.record import RunRecord
 from sinan_core.text import clean_text
 from sinan_core.types.events import STOP_EVENTS, EventData, Handover, RunStarted, RunStopped
 from sinan_core.types.runs import Run
+from sinan_core.types.sessions import OnBusy
 from sinan_core.types.users import Identity, User
 
 OnEvent = Callable[[dict[str, Any]], Any]
@@ -88,7 +89,7 @@ class Call:
         self._runtime = Runtime(self._stored.store, *library_parts(self.catalog))
 
     async def turn(
-        self, agent_name: str | None, message: str, user: User | None = None, **options: Any
+        self, agent_name: str | None, message: str, user: User | None = None, on_busy: OnBusy = "reject", **options: Any
     ) -> AsyncGenerator[EventData, None]:
         if not (name := self.agent.name if self.agent else agent_name):
             raise ValueError("Name an agent with agent_name, or pass one as agent.")
@@ -96,13 +97,17 @@ class Call:
             raise TypeError(f"A message is text, not {type(message).__name__}.")
         if not isinstance(user, User | None):
             raise TypeError(f"A user is a sinan_core.User, not {type(user).__name__}.")
+        if on_busy not in get_args(OnBusy):
+            raise ValueError(f"on_busy is one of {', '.join(get_args(OnBusy))}.")
+        if options.get("replace") and self.session is not self._stored:
+            raise ValueError("Turns can be replaced only in one of Sinan's own sessions.")
         key = self._stored.key
         identity = Identity(key.owner, user, key.owner) if user else Identity.of(key.owner)
         request = RunRequest(name, clean_text(message), identity, key.session_id, **options)
         try:
             if not self.agent:
                 self._check_addressable(name)
-            run = await self._runtime.start(request, self._attempt())
+            run = await admission.begin(self._runtime, request, self._attempt(), on_busy)
         except Exception as error:
             record = request.record("")
             yield self._ending(Outcome(record, run_view(record, "failed"), error=error))

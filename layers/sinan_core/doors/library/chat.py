@@ -14,6 +14,7 @@ from sinan_core.doors.library.hooks import FINALIZING, THINKING, tool_progress
 from sinan_core.doors.library.replies import Replies
 from sinan_core.runtime.request import LiveObjects
 from sinan_core.types.events import AgentUpdated, Reasoning, RunAnswered, RunStopped, ToolCalled, ToolReturned
+from sinan_core.types.sessions import OnBusy
 from sinan_core.types.users import User
 
 
@@ -27,11 +28,17 @@ async def chat(
     prompt_cache_key: str | None = None,
     *,
     user: User | None = None,
+    on_busy: OnBusy = "reject",
+    replace: str | None = None,
     catalog: Catalog | None = None,
 ) -> dict[str, Any]:
     """Run one turn and return the run."""
     call = Call(session, catalog, LiveObjects(context), agent=agent)
-    run = await relay(call.turn(agent_name, message, user, model=model_override, prompt_cache_key=prompt_cache_key))
+    run = await relay(
+        call.turn(
+            agent_name, message, user, on_busy, model=model_override, prompt_cache_key=prompt_cache_key, replace=replace
+        )
+    )
     return run.to_dict()
 
 
@@ -45,12 +52,16 @@ async def chat_streamed(
     prompt_cache_key: str | None = None,
     *,
     user: User | None = None,
+    on_busy: OnBusy = "reject",
+    replace: str | None = None,
     catalog: Catalog | None = None,
 ) -> AsyncGenerator[dict[str, Any], None]:
     """Run one turn and yield every event, token by token."""
     call = Call(session, catalog, LiveObjects(context), agent=agent, stream=True)
     async with aclosing(
-        call.turn(agent_name, message, user, model=model_override, prompt_cache_key=prompt_cache_key)
+        call.turn(
+            agent_name, message, user, on_busy, model=model_override, prompt_cache_key=prompt_cache_key, replace=replace
+        )
     ) as run:
         async for event in run:
             yield as_dict(event)
@@ -67,12 +78,16 @@ async def chat_with_hooks(
     prompt_cache_key: str | None = None,
     *,
     user: User | None = None,
+    on_busy: OnBusy = "reject",
+    replace: str | None = None,
     catalog: Catalog | None = None,
 ) -> AsyncGenerator[dict[str, Any], None]:
     """Run one turn and yield what the agent is doing, then the run."""
     call, reasoning = Call(session, catalog, LiveObjects(context), agent=agent), []
     async with aclosing(
-        call.turn(agent_name, message, user, model=model_override, prompt_cache_key=prompt_cache_key)
+        call.turn(
+            agent_name, message, user, on_busy, model=model_override, prompt_cache_key=prompt_cache_key, replace=replace
+        )
     ) as run:
         async for event in run:
             if isinstance(event, AgentUpdated):

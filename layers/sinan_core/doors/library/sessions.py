@@ -8,20 +8,28 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, closing, suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
-from sinan_core.errors import StorageUnavailable
+from sinan_core.errors import NotFound, StorageUnavailable
 from sinan_core.items import without_envelope
+from sinan_core.plain_json import made_plain
 from sinan_core.settings import Settings
 from sinan_core.stores.head import SessionKey
 from sinan_core.stores.hold import Hold, LeaseLost
 from sinan_core.stores.store import Store, dynamodb_store
 from sinan_core.stores.tables.memory import MemoryTable
+from sinan_core.text import clean_text
+from sinan_core.types.runs import MAX_COMMENT_CHARS, Feedback
 
 if TYPE_CHECKING:
     from agents import SessionSettings
 
 LOCAL_CALLER = "local"
+
+
+class SessionChanges(TypedDict, total=False):
+    title: str | None
+    metadata: dict[str, Any] | None
 
 
 class StoredSession:
@@ -48,6 +56,35 @@ class StoredSession:
 
     async def clear_session(self) -> None:
         await self.store.call(self.store.sessions.delete, self.key, self._token)
+
+    async def turns(self, limit: int = 20) -> list[dict[str, Any]]:
+        """The newest turns of the transcript, oldest first."""
+        from sinan_core.runtime.runs.transcript import read_turns  # loads the SDK
+
+        try:
+            turns, _ = await self.store.call(read_turns, self.store, self.key, limit, None, newest_first=True)
+        except NotFound:
+            return []
+        return [turn.to_dict() for turn in reversed(turns)]
+
+    async def describe(self, **changes: Unpack[SessionChanges]) -> dict[str, Any]:
+        """Set the `title`, the `metadata` or both. `None` removes one."""
+        return (await self.store.call(self.store.listing.describe, self.key, made_plain(changes))).to_dict()
+
+    async def fork(self, before: str | None = None) -> StoredSession:
+        """A new session in the same store, with copies of the turns before the run `before`, or of all."""
+        from sinan_core.runtime.runs.forks import fork  # loads the SDK
+
+        return StoredSession((await fork(self.store, self.key, before)).session_id, self.store, self.key.owner)
+
+    async def feedback(self, run_id: str, score: Literal[1, -1], comment: str | None = None) -> None:
+        """Rate a run that has ended."""
+        if score not in (1, -1) or len(comment or "") > MAX_COMMENT_CHARS:
+            raise ValueError(f"A score is 1 or -1, and a comment has at most {MAX_COMMENT_CHARS:,} characters.")
+        if not (record := await self.store.call(self.store.runs.get, self.key.owner, run_id)):
+            raise NotFound("run")
+        feedback = Feedback(score, self.store.clock.now(), comment and clean_text(comment))
+        await self.store.call(self.store.runs.rate, record, feedback)
 
     @asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:
@@ -128,11 +165,12 @@ class SQLiteSessionStore:
         """Every item, or the newest `limit`, oldest first."""
         return self._store.sessions.items(self.session(session_id).key, limit)
 
-    def list_sessions(self, limit: int = 100, archived: bool = False) -> list[dict[str, Any]]:
-        return [each.to_dict() for each in self._store.sessions.listing(LOCAL_CALLER, limit, archived=archived)[0]]
+    def list_sessions(self, limit: int = 100, archived: bool = False, q: str = "") -> list[dict[str, Any]]:
+        """With `q`, those that have its words in their title."""
+        return [each.to_dict() for each in self._store.listing.page(LOCAL_CALLER, limit, None, archived, q)[0]]
 
     def archive_session(self, session_id: str) -> bool:
-        return self._store.sessions.archive(self.session(session_id).key)
+        return self._store.listing.archive(self.session(session_id).key)
 
     def clear_session(self, session_id: str) -> bool:
         return self._store.sessions.delete(self.session(session_id).key)

@@ -13,6 +13,7 @@ from sinan_core.doors.sqs.receipts import Receipts
 from sinan_core.errors import Refusal
 from sinan_core.hosting.service import Service
 from sinan_core.runtime.deadline import Deadline
+from sinan_core.runtime.runs import admission
 from sinan_core.runtime.runs.reading import find
 from sinan_core.sdk.failures import log_fields
 from sinan_core.stores.head import SessionKey
@@ -59,11 +60,11 @@ class Batch:
                 if message.signal:
                     await self._signal(session.owner, message.signal)
                 elif retry_in is None and message.job:
-                    retry_in = await runtime.work(message.job, self._deadline)
+                    retry_in = await admission.work(runtime, message.job, self._deadline, message.on_busy)
                 elif retry_in is None:
                     retry_in = await runtime.drain(session, self._deadline)
                 elif message.job:
-                    await runtime.enqueue(message.job)
+                    await admission.accept(runtime, message.job, self._deadline, message.on_busy)
             except Exception as error:
                 code = error.code if isinstance(error, Refusal) else None
                 full = code == "session_full"

@@ -12,6 +12,7 @@ from sinan_core.catalog.identity import IdentityConfig
 from sinan_core.doors.messages import Id, NamedUser, NewTurn, SignalValue, Strict, parse
 from sinan_core.runtime.request import RunRequest
 from sinan_core.stores.head import SessionKey
+from sinan_core.types.sessions import OnBusy
 from sinan_core.types.users import Identity
 
 DEFAULT_CALLER = "queue"
@@ -53,6 +54,7 @@ class Wake(Strict):
 class Message:
     record: SQSRecord
     job: RunRequest | None = None
+    on_busy: OnBusy = "queue"
     signal: Signal | None = None
     finished: bool = False
     """Whether this invocation has done all that it will about it."""
@@ -72,7 +74,7 @@ class Message:
             return SessionKey(self.signal.identity(config).owner, f"/{self.signal.run_id}")  # it waits behind no job
         job = parse(Job, body)
         identity, run_id = job.identity(config), job.run_id or self.record.message_id
-        self.job = RunRequest(job.agent, job.message, identity, job.session_id, run_id, job.context)
+        self.job, self.on_busy = job.request(job.agent, identity, run_id), job.on_busy or "queue"
         return SessionKey(identity.owner, self.job.session_for(run_id))
 
     @property

@@ -24,11 +24,9 @@ _KINDS: dict[str, type[Entry]] = {
     "response": kinds.Response,
     "begun": kinds.Begun,
     "result": kinds.Result,
-    "approval": kinds.ApprovalWait,
-    "question": kinds.QuestionWait,
-    "signal": kinds.SignalWait,
-    "sleep": kinds.Sleep,
+    "timed": kinds.Timed,
     "settled": kinds.Settled,
+    **{wait.kind: wait for wait in kinds.Wait.__subclasses__()},
 }
 _NAMES = {kind: name for name, kind in _KINDS.items()}
 _DEFAULTS = {

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from itertools import count
-from typing import Any
+from typing import Any, cast
 
 from sinan_core.items import Item, calls_in, thoughts_in
 from sinan_core.runtime.journal.entries import Begun, Billed, Entry, Response, Result
-from sinan_core.runtime.journal.places import ROOT, CallPlace, ConversationPlace, E, Key, ResponsePlace
+from sinan_core.runtime.journal.places import ROOT, CallPlace, ConversationPlace, E, Key, ResponsePlace, results_around
 from sinan_core.types.usage import Tokens
 
 
@@ -58,6 +58,12 @@ class Contents:
         """The steps that a call of a resumable tool has begun."""
         inside = ((key, begun) for key, begun in self.items(Begun) if key.place.startswith(f"{call}#"))
         return [(begun, self.get(Key(Result, key.place))) for key, begun in inside]
+
+    def call_around(self, key: Key[Any]) -> tuple[Response, Item]:
+        """The call of the run's own conversation that an entry belongs to, and the response that made it."""
+        turn, call = map(int, results_around(key)[0].place.split("."))
+        response = cast(Response, self.get(ROOT.turn(turn).response))
+        return response, calls_in(response.output)[call]
 
     def thoughts(self) -> list[str]:
         return [thought for _, response in self.responses() for thought in thoughts_in(response.output)]

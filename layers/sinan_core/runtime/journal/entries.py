@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from sinan_core.items import Item, ToolOutput
 from sinan_core.types.usage import Tokens
@@ -54,6 +54,19 @@ class RemoteNames(Entry):
     urgent = False
     tools: dict[str, list[str]]
     """For each name, the server and its own name for the tool."""
+
+
+@dataclass(frozen=True)
+class Timed(Entry):
+    """Time went by on something that has no entry of its own. The fields are those of `TimedStep`."""
+
+    urgent = False
+    kind: Literal["guardrail", "retry"]
+    agent: str
+    name: str
+    depth: int
+    started: float
+    ended: float
 
 
 @dataclass(frozen=True)
@@ -136,15 +149,18 @@ class Result(Entry):
 class Wait(Entry):
     """The run needs an answer from outside. Each kind of wait is a subclass, whose fields say what is asked."""
 
+    kind: ClassVar[str]
     id: str
     until: float
     """When it lapses, in epoch seconds."""
+    since: float | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True)
 class ApprovalWait(Wait):
     """A tool call waits for a decision."""
 
+    kind = "approval"
     tool: str
     arguments: Any
     schema: str
@@ -163,14 +179,25 @@ class ApprovalWait(Wait):
 class QuestionWait(Wait):
     """A tool waits for an answer from the run's owner."""
 
+    kind = "question"
     prompt: str
     schema: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class ClientCallWait(Wait):
+    """A call of one of the client's tools waits for its result. It has the call's own id."""
+
+    kind = "client_call"
+    tool: str
+    arguments: Any
 
 
 @dataclass(frozen=True)
 class SignalWait(Wait):
     """A tool waits for a signal."""
 
+    kind = "signal"
     name: str
 
 
@@ -178,6 +205,7 @@ class SignalWait(Wait):
 class Sleep(Wait):
     """A wait that nothing answers, and so has an empty id."""
 
+    kind = "sleep"
     name: str
 
 

@@ -32,6 +32,7 @@ OUTCOME_NOTICE = (
     "[This is a notice from the system, and not from the user. A call that was pending has ended. "
     "It follows here with its result, and is not a new call. Tell the user what came of it.]"
 )
+STOPPED_NOTE = "[The user stopped this answer. I will not go on with it unless they ask me to.]"
 _WAS_EDITED = "An approver changed the arguments of this call, so it did not get those above."
 _NOT_RUN = json.dumps({"error": "This call was not run, because the turn ended first."})
 
@@ -52,11 +53,22 @@ def turn_items(
     """
     items: list[Item] = []
     for place, response in journal.responses(conversation):
-        if completed or response.detached or any(_was_taken_up(journal, call) for call in calls_of(place, response)):
+        if completed or _has_left_a_mark(journal, place, response):
             items += items_of(journal, place, response, for_caller=for_caller)
     if answer is not None and items and items[-1].get("role") == "assistant" and not _says(items[-1], answer):
         items[-1] = with_text(items[-1], answer)
     return [*user_message(message), *items] if items or completed else []
+
+
+def stopped_items(message: str, journal: Contents, live_text: str) -> tuple[list[Item], str | None]:
+    """A stopped turn's items, with the message and all text that was shown, and the last piece of that text."""
+    items, shown = user_message(message), [live_text]
+    for place, response in journal.responses():
+        texts = [text_of(item) for item in response.output if item["type"] == "message"]
+        shown[-1:-1] = texts
+        has_mark = _has_left_a_mark(journal, place, response)
+        items += items_of(journal, place, response, for_caller=True) if has_mark else _said(texts)
+    return [*items, *_said([live_text, STOPPED_NOTE])], next(filter(None, reversed(shown)), None)
 
 
 def items_of(journal: Contents, place: ResponsePlace, response: Response, *, for_caller: bool) -> list[Item]:
@@ -88,6 +100,14 @@ def shown_output(response: Response) -> list[Item]:
             name = item["name"] if response.offered.get(item["name"]) else "withheld"  # else the model made it up
             shown.append({**item, "name": name, "arguments": WITHHELD_ARGUMENTS})
     return shown
+
+
+def _said(texts: list[str]) -> list[Item]:
+    return [{"role": "assistant", "content": text} for text in texts if text.strip()]
+
+
+def _has_left_a_mark(journal: Contents, place: ResponsePlace, response: Response) -> bool:
+    return response.detached or any(_was_taken_up(journal, call) for call in calls_of(place, response))
 
 
 def _was_taken_up(journal: Contents, call: CallPlace) -> bool:

@@ -14,7 +14,7 @@ from typing import Any
 from sinan_core.plain_json import dumps
 from sinan_core.runtime.journal.codec import decode, encode
 from sinan_core.runtime.journal.contents import Contents
-from sinan_core.runtime.journal.entries import Entry, Opened
+from sinan_core.runtime.journal.entries import Entry, Opened, Timed
 from sinan_core.runtime.journal.feed import Feed
 from sinan_core.runtime.journal.places import OPENED, E, Key
 from sinan_core.stores.hold import LeaseLost
@@ -22,7 +22,7 @@ from sinan_core.stores.journal_rows import JournalWrite
 from sinan_core.stores.lease import Lease
 from sinan_core.stores.spending import Reservation, Spend
 from sinan_core.stores.store import Store
-from sinan_core.types.events import OPENING, AgentUpdated, EventData, Restart, RunEvent
+from sinan_core.types.events import OPENING, AgentUpdated, EventData, Restart, RunEvent, TextDelta
 
 _WEEK = 7 * 86_400
 _FEWEST_ROWS_SPARED = 12
@@ -46,6 +46,7 @@ class Journal(Contents):
         self._held: list[RunEvent] = []
         self._must_save = False
         self._unsettled = lease.took_over  # the last holder may have streamed more than it stored
+        self._live_text: list[str] = []
         self._lock = asyncio.Lock()
         self._broken: Exception | None = None
 
@@ -65,6 +66,9 @@ class Journal(Contents):
         name, data = encode(key, entry)
         self._next.entries[name] = data
         self._must_save |= entry.urgent
+
+    def note_time(self, timed: Timed) -> None:
+        self.record(Key(Timed, f"t{len(self._entries)}"), timed)
 
     def charge(self, account: str, spend: Spend) -> None:
         """Add to an account's spending with the next write."""
@@ -93,20 +97,27 @@ class Journal(Contents):
     def emit_live(self, data: EventData) -> None:
         """Readers get this piece of a response at once. Until `settle_live`, a restart can take it back."""
         self._unsettled = True
+        if isinstance(data, TextDelta):
+            self._live_text.append(data.delta)
         event = self._add_event(data)
         if self._held:
             self._held.append(event)
         else:
             self._feed.put([event])
 
+    @property
+    def live_text(self) -> str:
+        """What readers have been sent in this attempt of a response that is not recorded."""
+        return "".join(self._live_text)
+
     def settle_live(self) -> None:
-        self._unsettled = False
+        self._unsettled, self._live_text = False, []
 
     def retract_live(self) -> None:
         """Have readers drop the pieces of a response that will not be recorded."""
         if self._unsettled:
             self.emit_live(Restart())
-            self._unsettled = False
+            self.settle_live()
 
     async def save(self, *, events_too: bool = False) -> None:
         """Return once everything urgent is stored. Concurrent callers share one write."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from sinan_core.clock import Clock
@@ -40,7 +41,7 @@ class Waits:
         """`wait` says what kind it is, what it asks and until when. The first one recorded under the key counts."""
         self._reached.add(key)
         if (recorded := self._journal.get(key)) is None:
-            self._journal.record(key, recorded := wait)
+            self._journal.record(key, recorded := replace(wait, since=self._clock.now()))
         return recorded
 
     def wait(self, key: Key[W], wait: W) -> Answer | None:
@@ -58,14 +59,14 @@ class Waits:
         self._journal.record(settled_key, Settled(lapsed=True))
         return None
 
-    def open(self, *, reached_only: bool) -> list[Wait]:
+    def open(self, *, reached_only: bool) -> dict[Key[Any], Wait]:
         """Those that are still to end. A pass that has paused has reached all that matter."""
-        journal, still_open = self._journal, []
+        journal, still_open = self._journal, {}
         for key, wait in journal.items(Wait):
             is_over = wait.id in self.answers or Key(Settled, key.place) in journal
             is_moot = is_over or any(result in journal for result in results_around(key))
             if not is_moot and (key in self._reached or not reached_only):
-                still_open.append(wait)
+                still_open[key] = wait
         return still_open
 
     def blocked(self) -> set[str]:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from agents import Model
 
 from sinan_core.items import Item
+from sinan_core.runtime.journal.entries import Timed
 from sinan_core.runtime.loop.hosted_approvals import ApprovedCalls
 from sinan_core.runtime.loop.live_answer import LiveAnswer
 from sinan_core.runtime.loop.model_choice import ModelChoice
@@ -84,9 +85,11 @@ class Asking:
         except Exception as error:
             raise ModelFailed(error) from None
         while True:
+            started = self._scope.run.dependencies.clock.now()
             try:
                 return await self._ask(choice, dialect, request, timeout)
             except ModelFailed as failure:
+                self._note_time_lost(choice, started)
                 match remedy_for(failure.error):
                     case Remedy.LESS_HISTORY if model_input.shrink():
                         pass
@@ -117,6 +120,11 @@ class Asking:
                     self.approved_calls.note_known()
                 raise ModelFailed(error, dialect.model) from None
         return Answer(choice, items, output, call.tokens() or Tokens(), live)
+
+    def _note_time_lost(self, choice: ModelChoice, started: float) -> None:
+        scope, now = self._scope, self._scope.run.dependencies.clock.now()
+        agent, depth = scope.guardrails.agent_name, scope.cursor.conversation.depth
+        scope.run.journal.note_time(Timed("retry", agent, choice.name, depth, started, now))
 
     def _log(self, choice: ModelChoice, error: Exception) -> None:
         fields = {"provider": choice.provider, "model": choice.name, **log_fields(error), "frames": None}

@@ -9,6 +9,7 @@ from typing import Any
 from agents import Agent, FunctionTool, HostedMCPTool, RunContextWrapper, Tool
 
 from sinan_core.catalog.resolved import ResolvedAgent, ResolvedTool
+from sinan_core.runtime.loop.client_tools import client_tools
 from sinan_core.runtime.loop.handoff_step import HandoffStep, TakeOver
 from sinan_core.runtime.loop.hosted_approvals import HostedApprovalStep
 from sinan_core.runtime.loop.model_choice import choices_for, settings_for
@@ -63,9 +64,10 @@ class Binder:
         if agent.sdk_agent.mcp_servers or agent.definition.remote_mcp_servers:
             from sinan_core.runtime.loop.remote_tools import remote_tools  # loads the MCP library
 
-            taken = {*(tool.name for tool in tools), *(each.handoff.tool_name for each in agent.handoffs)}
-            taken |= self._run.dependencies.resolver.visible_tools  # or end users would be shown a remote tool's data
-            tools = [*await remote_tools(self._run, agent, taken), *tools]
+            visible = self._run.dependencies.resolver.visible_tools  # or end users would be shown a remote tool's data
+            tools = [*await remote_tools(self._run, agent, _names_taken(agent, tools) | visible), *tools]
+        if self._run.request.client_tools and self._scope.is_root:
+            tools += client_tools(self._run.request.client_tools, _names_taken(agent, tools))
         return [tool for tool in tools if not isinstance(tool, ResolvedTool) or self._is_available(tool)]
 
     def _is_available(self, tool: ResolvedTool) -> bool:
@@ -125,3 +127,7 @@ class Binder:
             return await call_on_loop(decide, context, results)
 
         return once_all_have_results
+
+
+def _names_taken(agent: ResolvedAgent, tools: list[ResolvedTool | Tool]) -> set[str]:
+    return {*(tool.name for tool in tools), *(each.handoff.tool_name for each in agent.handoffs)}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 from agents import Agent, InputGuardrail, MaxTurnsExceeded, RunConfig, RunContextWrapper, Runner, RunResult, UserError
@@ -14,6 +15,7 @@ from sinan_core.runtime.journal.entries import Admitted
 from sinan_core.runtime.journal.history import turn_items
 from sinan_core.runtime.journal.places import ROOT, CallPlace
 from sinan_core.runtime.loop.binding import Binder
+from sinan_core.runtime.loop.client_tools import text_for_guardrails
 from sinan_core.runtime.loop.cursor import Cursor
 from sinan_core.runtime.loop.guardrails import Guardrails
 from sinan_core.runtime.loop.model_input import ModelInput
@@ -45,7 +47,8 @@ class Conversation(CountedElsewhere):
     ) -> None:
         place, above, hooks = (inside.place, inside.guardrails, inside.hooks) if inside else (ROOT, None, None)
         self._inside = inside
-        guardrails = Guardrails(run.context, entry.sdk_agent, above, () if above else run.live.tool_guardrails)
+        timer = partial(run.timing_guardrails, place.depth)
+        guardrails = Guardrails(run.context, entry.sdk_agent, above, timer, () if above else run.live.tool_guardrails)
         cursor, steering = Cursor(run.journal, place), Steering(run.journal, place, hooks)
         self._scope = ConversationScope(
             run, cursor, guardrails, model_input, steering, bool(inside and inside.has_extractor)
@@ -139,8 +142,10 @@ class Conversation(CountedElsewhere):
     async def _check_message(self, guardrails: list[InputGuardrail[Any]]) -> Admitted:
         if guardrails:
             await self._run.meter.check_daily_cap()
-            supplied = (self._run.request.history or ()) if self._scope.is_root else ()
-            await self._scope.guardrails.check_input(guardrails, self._message, [*filter(None, map(text_of, supplied))])
+            request = self._run.request
+            supplied = [*map(text_of, request.history or ()), *text_for_guardrails(request.client_tools or ())]
+            earlier = [*filter(None, supplied)] if self._scope.is_root else []
+            await self._scope.guardrails.check_input(guardrails, self._message, earlier)
         return Admitted([guardrail.get_name() for guardrail in guardrails])
 
     async def _bind(self) -> Agent[Any]:

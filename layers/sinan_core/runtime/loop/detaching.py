@@ -52,6 +52,7 @@ async def detach(scope: ConversationScope, made: MadeCall, agent: str) -> Result
     agents, run_id = [*scope.guardrails.agents_in_force, agent], id_of_detached_run(run.info(made.place))
     origin = Origin(run_id=record.run_id, created=record.created, place=str(made.place), agents=agents, depth=depth)
     request = replace(run.request, message=OUTCOME_NOTICE, session_id=record.session_id, run_id=run_id, origin=origin)
+    request = replace(request, replace=None, message_id=None, client_tools=None)  # those were for this turn alone
     response = await _response(scope, made, agent)
     entries = _entries(scope, made, response)
     wait_ids = {entry.id for entry in entries.values() if isinstance(entry, ApprovalWait | QuestionWait)}

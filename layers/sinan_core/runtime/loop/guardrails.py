@@ -5,7 +5,8 @@ from __future__ import annotations
 import asyncio
 import math
 import re
-from collections.abc import Coroutine, Iterable, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeVar
 
 from agents import Agent, InputGuardrail, RunContextWrapper, ToolInputGuardrail
@@ -18,6 +19,8 @@ from sinan_core.runtime.verdicts import all_pass, check_input, check_output
 from sinan_core.text import clean_text
 
 T = TypeVar("T")
+Timer = Callable[[str, str], AbstractContextManager[None]]
+"""Times the checks inside it, given the names of the agent and of the guardrails."""
 
 MAX_INPUT_CHECKS = 16
 """How often a guardrail is called for one request, however many messages its client supplies."""
@@ -38,11 +41,13 @@ class Guardrails:
         context: RunContextWrapper[Any],
         agent: Agent[Any],
         above: Guardrails | None,
+        timer: Timer,
         for_tools: Iterable[ToolInputGuardrail[Any]] = (),
     ) -> None:
         self._context = context
         self._agent = agent
         self._above = above
+        self._timer = timer
         self._input: list[InputGuardrail[Any]] = []
         self._output: list[OutputCheck] = []
         self.for_tools: list[ToolInputGuardrail[Any]] = [*(above.for_tools if above else ()), *for_tools]
@@ -58,12 +63,18 @@ class Guardrails:
             _extend(self.for_tools, agent.tool_guardrails)
         return _extend(self._input, (guardrail for agent in agents for guardrail in agent.input_guardrails))
 
+    @property
+    def agent_name(self) -> str:
+        """Of the agent that has the conversation."""
+        return self._agent.name
+
     async def check_input(self, guardrails: Sequence[InputGuardrail[Any]], message: str, earlier: list[str]) -> None:
         """Raises if one trips. The message is judged alone, and so are earlier messages while they are few."""
         each = math.ceil(len(earlier) / (MAX_INPUT_CHECKS - 1)) or 1
         groups = ("\n\n".join(earlier[start : start + each]) for start in range(0, len(earlier), each))
-        for text in (message, *groups):
-            await check_input(guardrails, self._context, self._agent, text)
+        with self._timing(guardrails):
+            for text in (message, *groups):
+                await check_input(guardrails, self._context, self._agent, text)
 
     def admit_meanwhile(self, check: Coroutine[Any, Any, Any]) -> None:
         """Check the input beside the first model call. Nothing of that call is used before `admitted` returns."""
@@ -86,7 +97,7 @@ class Guardrails:
 
     async def may_hear(self, text: str, *, may_postpone: bool = False) -> bool:
         """Whether a person's text that comes after their message may reach the model."""
-        if not await all_pass(self._input, self._context, self._agent, text, may_postpone=may_postpone):
+        if not await self._all_pass(self._input, text, may_postpone=may_postpone):
             return False
         return self._above is None or await self._above.may_hear(text, may_postpone=may_postpone)
 
@@ -102,11 +113,11 @@ class Guardrails:
 
     async def check_output(self, output: Any) -> None:
         """Raises if one trips."""
-        await check_output([check.guardrail for check in self._output], self._context, self._agent, output)
+        with self._timing(guardrails := [check.guardrail for check in self._output]):
+            await check_output(guardrails, self._context, self._agent, output)
 
     async def may_say(self, text: str, *, traced: bool = True) -> bool:
-        guardrails = [check.guardrail for check in self._output]
-        return await all_pass(guardrails, self._context, self._agent, text, traced=traced)
+        return await self._all_pass([check.guardrail for check in self._output], text, traced=traced)
 
     async def may_ask(self, question: str) -> bool:
         return await self.may_say(question) and (self._above is None or await self._above.may_ask(question))
@@ -124,9 +135,21 @@ class Guardrails:
     async def may_show(self, data: str) -> bool:
         """Whether a call's arguments or result may be shown to a person."""
         guardrails = [check.guardrail for check in self._output if check.tool_data]
-        if guardrails and not await all_pass(guardrails, self._context, self._agent, _as_read(data)):
+        if guardrails and not await self._all_pass(guardrails, _as_read(data)):
             return False
         return self._above is None or await self._above.may_show(data)
+
+    async def _all_pass(
+        self, guardrails: Sequence[Any], text: str, *, traced: bool = True, may_postpone: bool = False
+    ) -> bool:
+        with self._timing(guardrails if traced else ()):
+            return await all_pass(
+                guardrails, self._context, self._agent, text, traced=traced, may_postpone=may_postpone
+            )
+
+    def _timing(self, guardrails: Sequence[Any]) -> AbstractContextManager[None]:
+        names = ", ".join(guardrail.get_name() for guardrail in guardrails)
+        return self._timer(self.agent_name, names) if guardrails else nullcontext()
 
 
 def _as_read(data: str) -> str:

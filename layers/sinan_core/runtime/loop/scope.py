@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import AsyncExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,7 +13,7 @@ from agents import RunContextWrapper
 from sinan_core.catalog import AgentDefinition
 from sinan_core.run_info import RunInfo
 from sinan_core.runtime.dependencies import Dependencies
-from sinan_core.runtime.journal.entries import Settled
+from sinan_core.runtime.journal.entries import Settled, Timed
 from sinan_core.runtime.journal.journal import Journal
 from sinan_core.runtime.journal.places import Place
 from sinan_core.runtime.journal.steps import MAX_RETRIES, Steps
@@ -30,6 +30,7 @@ from sinan_core.types.events import EventData
 
 MAX_TOOL_THREADS = 64
 _NO_OBJECTS = LiveObjects()
+_WORTH_TIMING_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,17 @@ class RunScope:
 
     def info(self, place: Place) -> RunInfo:
         return self.request.info(self.record, str(place))
+
+    @contextmanager
+    def timing_guardrails(self, depth: int, agent: str, name: str) -> Iterator[None]:
+        """Put the checks inside on the run's timeline, if they take long enough to be seen there."""
+        clock = self.dependencies.clock
+        started = clock.now()
+        try:
+            yield
+        finally:
+            if clock.now() - started >= _WORTH_TIMING_SECONDS:
+                self.journal.note_time(Timed("guardrail", agent, name, depth, started, clock.now()))
 
     def until_a_person_answers(self) -> float:
         """When an approval or a question that is asked now lapses."""

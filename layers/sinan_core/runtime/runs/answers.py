@@ -46,11 +46,12 @@ async def give(dependencies: Dependencies, record: RunRecord, new_answers: NewAn
 
 
 async def answer(dependencies: Dependencies, record: RunRecord, values: list[tuple[str, Any]]) -> RunRecord:
-    """Answer questions, each given by its id."""
+    """Answer questions and calls of the client's tools, each given by its id."""
     clock = dependencies.clock
 
     async def new_answers(record: RunRecord, run: Run, given: Mapping[str, Answer]) -> dict[str, Answer]:
-        asked = {question.id: question for question in run.questions if not clock.has_passed(question.expires_at)}
+        asked = {each.id: each.schema for each in run.questions if not clock.has_passed(each.expires_at)}
+        asked |= {each.id: {} for each in run.client_calls if not clock.has_passed(each.expires_at)}
         new: dict[str, Answer] = {}
         for question_id, value in values:
             if _is_repeat(new.get(question_id) or given.get(question_id), value):
@@ -59,7 +60,7 @@ async def answer(dependencies: Dependencies, record: RunRecord, values: list[tup
                 raise NotFound("pending_question")
             if question_id not in asked:
                 raise Refusal("not_awaiting_answer", f"The run is {record.status}, and is not waiting for this answer.")
-            if problems := schema_problems(asked[question_id].schema, value):
+            if problems := schema_problems(asked[question_id], value):
                 raise Refusal("invalid_request", f"The answer does not fit the question's schema: {problems}")
             new[question_id] = Answer(value, at=clock.now(), kind="answer", digest=digest(value))
         return new

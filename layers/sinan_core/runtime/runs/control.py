@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from sinan_core.errors import NotFound, SessionBusy
 from sinan_core.runtime.deadline import Deadline
 from sinan_core.runtime.failures import cancelled
@@ -9,12 +11,13 @@ from sinan_core.runtime.journal.contents import Contents
 from sinan_core.runtime.journal.history import OUTCOME_NOTICE, turn_items
 from sinan_core.runtime.request import Attempt
 from sinan_core.runtime.runs.finalize import Outcome
-from sinan_core.runtime.runs.reading import current_view, find, journal_of
-from sinan_core.runtime.runs.run_view import run_view, with_failure
+from sinan_core.runtime.runs.reading import current_view, find, journal_of, stored_request
+from sinan_core.runtime.runs.run_view import run_view, turn_of, with_failure
 from sinan_core.runtime.runs.runtime import Runtime
 from sinan_core.stores.head import SessionKey
 from sinan_core.stores.lease import Lease
 from sinan_core.stores.record import RunRecord
+from sinan_core.stores.turn_rows import EndedTurn
 from sinan_core.types.runs import Run
 
 _CANCEL_WAIT_SECONDS = 3
@@ -37,16 +40,21 @@ async def cancel(runtime: Runtime, record: RunRecord, attempt: Attempt) -> Run:
     return await current_view(runtime, record)
 
 
+async def cancel_all(runtime: Runtime, session: SessionKey, run_ids: list[str], attempt: Attempt) -> None:
+    """The last one first, so that none starts when the one before it ends."""
+    for run_id in reversed(run_ids):
+        if record := await runtime.store.call(runtime.store.runs.get, session.owner, run_id):
+            await cancel(runtime, record, attempt)
+
+
 async def delete_session(runtime: Runtime, session: SessionKey, deadline: Deadline) -> None:
-    """Cancel the session's runs, last first so that none starts, and delete it."""
+    """Cancel the session's runs, and delete it."""
     store = runtime.store
     head = seen = await store.call(store.line.head, session)
     for _ in range(2):  # a run may detach a call just as it is cancelled
-        if not (run_ids := [*head.detached_runs, *reversed(head.open_runs)]):
+        if not (run_ids := [*head.open_runs, *head.detached_runs]):
             break
-        for run_id in run_ids:
-            if record := await store.call(store.runs.get, session.owner, run_id):
-                await cancel(runtime, record, Attempt(deadline))
+        await cancel_all(runtime, session, run_ids, Attempt(deadline))
         head = await store.call(store.line.head, session)
         if not head.detached:
             break
@@ -59,10 +67,15 @@ async def delete_session(runtime: Runtime, session: SessionKey, deadline: Deadli
 async def _withdraw(runtime: Runtime, record: RunRecord) -> Run | None:
     """End a run that waits in line. If it has a detached call's outcome to report, that stays in the history."""
     store = runtime.store
+    if record.run_id not in (await store.call(store.line.head, record.session)).queue:
+        return None
     journal = await journal_of(store, record) if record.attempts else Contents()
     run = with_failure(run_view(record, "cancelled", journal), cancelled())
+    turn = replace(
+        turn_of(record, run, await store.call(stored_request, store, record), None), ended_at=store.clock.now()
+    )
     items = turn_items(OUTCOME_NOTICE, journal, completed=False)
-    ended = await store.call(store.line.withdraw, record, run, items, runtime.announces)
+    ended = await store.call(store.line.withdraw, record, run, EndedTurn(turn, items), runtime.announces)
     if ended is None:
         return None
     await runtime.follow_up(Outcome(ended, run, journal=journal))

@@ -27,9 +27,11 @@ from sinan_core.runtime.loop.model_input import ModelInput
 from sinan_core.runtime.loop.scope import RunScope
 from sinan_core.runtime.meter import Meter
 from sinan_core.runtime.request import Attempt, RunRequest
+from sinan_core.runtime.runs.cuts import Cut, cut_before_run
 from sinan_core.runtime.runs.detacher import Detacher, Execute
 from sinan_core.runtime.runs.finalize import Finalizer, Outcome
 from sinan_core.runtime.runs.giving_up import check_may_go_on
+from sinan_core.runtime.runs.reading import stored_request
 from sinan_core.runtime.runs.run_view import run_view
 from sinan_core.runtime.runs.watch import Watch
 from sinan_core.sdk.failures import log_fields
@@ -117,8 +119,13 @@ class Execution:
         check_may_go_on(self._lease, self._attempt, waits, has_outlived_retention=self._outlived)
         entry = self._entry_agent(request)
         await dependencies.providers.open()
-        model_input = ModelInput() if record.apart else await self._model_input(request, entry, is_new_session)
-        active = self._active_agent(entry, request)
+        cut = (
+            await self._store.call(cut_before_run, self._store, self._lease, request.replace)
+            if request.replace
+            else None
+        )
+        model_input = ModelInput() if record.apart else await self._model_input(request, entry, is_new_session, cut)
+        active = self._active_agent(entry, request, cut)
         if not record.apart:
             journal.announce_agent(active.name)
         journal.retract_live()
@@ -163,9 +170,8 @@ class Execution:
         return self._store.clock.has_passed(self._lease.record.expires)
 
     async def _stored_request(self) -> RunRequest:
-        if self._outlived:
-            return RunRequest("", "", self._lease.record.identity)
-        return RunRequest.from_stored(await self._store.call(self._store.runs.request, self._lease.record))
+        record = self._lease.record
+        return await self._store.call(stored_request, self._store, record) or RunRequest("", "", record.identity)
 
     async def _context(self, request: RunRequest) -> Any:
         if self._attempt.live:
@@ -173,20 +179,27 @@ class Execution:
         sent, factory = request.context or {}, self._dependencies.catalog.context_factory
         return await call_user_code(factory, request.identity.caller, sent) if factory else sent
 
-    async def _model_input(self, request: RunRequest, entry: ResolvedAgent, is_new_session: bool) -> ModelInput:
-        chars = max(agent.definition.history_window.max_chars for agent in entry.reachable())
-        turns = [] if is_new_session else await self._store.call(self._lease.history, chars)
+    async def _model_input(
+        self, request: RunRequest, entry: ResolvedAgent, is_new_session: bool, cut: Cut | None
+    ) -> ModelInput:
+        store, chars = self._store, max(agent.definition.history_window.max_chars for agent in entry.reachable())
+        if cut:
+            earlier = await store.call(store.history.before, self._lease.head, cut.numbers.start, chars)
+            turns = [TurnItems.of(cut.lasting), *earlier]
+        else:
+            turns = [] if is_new_session else await store.call(self._lease.history, chars)
         if (live := self._attempt.live) and live.session:
             turns = [TurnItems.of(made_plain(await live.session.get_items()))]
         supplied = [TurnItems.of(request.history)] if request.history else []
         return ModelInput([*supplied, *turns], self._lease.head.repairs)
 
-    def _active_agent(self, entry: ResolvedAgent, request: RunRequest) -> ResolvedAgent:
+    def _active_agent(self, entry: ResolvedAgent, request: RunRequest, cut: Cut | None) -> ResolvedAgent:
         """Who took the conversation over in an earlier turn, if the addressed agent can still hand off to them."""
         head, record = self._lease.head, self._lease.record
+        name = cut.agent if cut else head.agent
         if head.entry == entry.name:
             for agent in entry.reachable():
-                if agent.name == head.agent and (record.local or agent.definition.admits(request.identity)):
+                if agent.name == name and (record.local or agent.definition.admits(request.identity)):
                     return agent
         return entry
 

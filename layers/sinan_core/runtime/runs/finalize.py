@@ -5,40 +5,38 @@ from __future__ import annotations
 import logging
 import math
 import random
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
 from sinan_core.errors import RunError, RunErrorKind, StorageUnavailable
-from sinan_core.items import WITHHELD, Item, abridged
+from sinan_core.items import Item, abridged
 from sinan_core.plain_json import as_text, loads_stored, made_plain
 from sinan_core.runtime.dependencies import Dependencies
 from sinan_core.runtime.failures import cancelled, catalog_changed
 from sinan_core.runtime.journal.contents import Contents
 from sinan_core.runtime.journal.entries import Wait
-from sinan_core.runtime.journal.history import turn_items
 from sinan_core.runtime.journal.journal import Journal
-from sinan_core.runtime.journal.places import ROOT
+from sinan_core.runtime.journal.places import Key
 from sinan_core.runtime.journal.steps import MAX_RETRIES, HandedOver, Postponed
 from sinan_core.runtime.journal.waits import Paused, Waits
 from sinan_core.runtime.loop.detached_run import CallEnded
-from sinan_core.runtime.loop.repairs import Repair
 from sinan_core.runtime.request import Attempt, RunRequest
+from sinan_core.runtime.runs.cuts import cut_before_run
 from sinan_core.runtime.runs.inbox import remove_from_inbox
 from sinan_core.runtime.runs.reading import as_answered
 from sinan_core.runtime.runs.run_view import run_view, with_failure, with_waits
+from sinan_core.runtime.runs.turn_ending import TurnEnding
 from sinan_core.sdk.failures import TRANSIENT, classify_run_error, log_fields
 from sinan_core.stores.answers import kept_afterwards
 from sinan_core.stores.detached import AskedToCancel, DetachedLease
-from sinan_core.stores.head import HeadFields
 from sinan_core.stores.hold import LeaseLost
 from sinan_core.stores.inbox import Listed
 from sinan_core.stores.lease import Answered, Lease, Stop
 from sinan_core.stores.record import RunRecord
 from sinan_core.types.events import STOP_EVENTS, EventData, Reasoning, RunFailed
 from sinan_core.types.runs import Run, Status
-from sinan_core.types.sessions import Turn, text_in
 
 log = logging.getLogger("sinan")
 
@@ -88,7 +86,8 @@ class Finalizer:
             log.warning("A run failed", extra={"error_kind": kind.value, **log_fields(error)})
             if self.attempt.job and kind in TRANSIENT and self.lease.record.failures < MAX_RETRIES:
                 return await self._try_later()
-            if kind is RunErrorKind.OUTPUT_GUARDRAIL_TRIPWIRE:
+            is_lost = kind is RunErrorKind.CANCELLED and not self.journal.live_text  # a dead process had sent it
+            if kind is RunErrorKind.OUTPUT_GUARDRAIL_TRIPWIRE or is_lost:
                 self.journal.retract_live()
         return await self._finish(output, error)
 
@@ -100,14 +99,14 @@ class Finalizer:
             replace(run_view(self.lease.record, "failed", self.journal), reasoning=[], citations=[]),
             RunError(RunErrorKind.UNKNOWN, message),
         )
-        items = [abridged(item) for item in turn_items(self._message(error), self.journal, completed=False)]
-        await self._end(run, items, [RunFailed(run)], entries=False)
+        items, _ = self._ending.items(RunErrorKind.UNKNOWN)
+        await self._end(run, [abridged(item) for item in items], None, [RunFailed(run)], entries=False)
         return self._outcome(run, error=error)
 
     async def _finish(self, output: Any, error: BaseException | None) -> Outcome:
         text = None if error else as_text(output)
         structured = None if isinstance(output, str) else text
-        items = turn_items(self._message(error), self.journal, completed=not error, answer=structured)
+        items, shown = self._ending.items(classify_run_error(error) if error else None, structured)
         live = self.attempt.live
         if items and live and live.session:
             try:
@@ -120,24 +119,23 @@ class Finalizer:
         else:
             run = replace(run, response=made_plain(loads_stored(structured)) if structured else text)
         reasoning = [Reasoning(run.reasoning)] if run.reasoning else []
-        await self._end(run, items, [*reasoning, STOP_EVENTS[run.status](run)])
+        await self._end(run, items, shown, [*reasoning, STOP_EVENTS[run.status](run)])
         return self._outcome(run, output=None if error else output, error=error)
 
-    async def _end(self, run: Run, items: list[Item], events: list[EventData], *, entries: bool = True) -> None:
-        record, first = self.lease.record, ROOT.turn(0)
-        admitted = first.admitted in self.journal or first.response in self.journal
-        blocked = run.error_kind is RunErrorKind.INPUT_GUARDRAIL_TRIPWIRE
-        message = self.request.message if admitted and not (blocked or self.request.origin) else None
-        sender, created = record.identity.name, record.created / 1000
-        turn = Turn(record.run_id, created, sender, run.agent, run.status, message, run.response)
+    async def _end(
+        self, run: Run, items: list[Item], shown: str | None, events: list[EventData], *, entries: bool = True
+    ) -> None:
+        store, ending = self.dependencies.store, self._ending
+        replaced = ending.takes_place_of(run)
+        cut = await store.call(cut_before_run, store, self.lease, replaced) if replaced else None
+        ended = ending.ended(run, items, shown, cut, store.clock.now())
         async with self._last_write(run, *events, entries=entries) as stop:
-            await self.dependencies.store.call(
-                self.lease.finish, stop, turn, items, self._repairs() | self._kept_agent()
-            )
+            stop = replace(stop, starts_over=bool(cut and cut.is_at_start))
+            await store.call(self.lease.finish, stop, ended, ending.head_fields(cut))
 
     async def _pause(self) -> Outcome:
         store, run = self.dependencies.store, self._view("waiting", self.waits.open(reached_only=True))
-        if run.approvals or run.questions:
+        if run.approvals or run.questions or run.client_calls:
             run = replace(run, status="requires_action")
         if run.expires_at is None:
             return await self._finish(None, catalog_changed("a tool now awaits what it had given up waiting for"))
@@ -188,34 +186,19 @@ class Finalizer:
         if new and not record.local:
             await store.call(store.inbox.add, new)
         async with self.journal.last_write(*events, entries=entries) as write:
-            yield Stop(run, write, self.busy_ms(), self.announce and run.stopped, self.waits.blocked())
+            message = self._ending.kept_message(run.error_kind)
+            yield Stop(run, write, self.busy_ms(), self.announce and run.stopped, self.waits.blocked(), message)
         if listed:
             await remove_from_inbox(store, [Listed.of(record, approval) for approval in listed.values()])
 
-    def _view(self, status: Status, waits: list[Wait] | None = None) -> Run:
+    def _view(self, status: Status, waits: Mapping[Key[Any], Wait] | None = None) -> Run:
         record, answers = self.lease.record, kept_afterwards(self.waits.answers, self.waits.blocked())
-        run = with_waits(run_view(record, status, self.journal), waits or [])
+        run = with_waits(run_view(record, status, self.journal), waits or {}, self.journal)
         return as_answered(self.dependencies, record, run, answers)
 
-    def _message(self, error: BaseException | None) -> str:
-        blocked = error and classify_run_error(error) is RunErrorKind.INPUT_GUARDRAIL_TRIPWIRE
-        return WITHHELD if blocked else text_in(self.request.message)
-
-    def _kept_agent(self) -> HeadFields:
-        """The turn of a detached call leaves the conversation where it is, if the user has turned to another agent."""
-        head = self.lease.head
-        has_moved_on = self.request.origin and head.entry not in (None, self.lease.record.agent)
-        return {"entry": head.entry, "agent": head.agent} if has_moved_on else {}
-
-    def _repairs(self) -> HeadFields:
-        """Have later turns sent in the form that the provider has just taken, without being refused first."""
-        repair = max((response.repair for _, response in self.journal.responses()), default=Repair.NONE)
-        fields: HeadFields = {}
-        if repair >= Repair.PLAIN:
-            fields["plain"] = self.lease.head.turns + 1
-        if repair >= Repair.BARE:
-            fields["bare"] = self.lease.head.turns
-        return fields
+    @property
+    def _ending(self) -> TurnEnding:
+        return TurnEnding(self.lease, self.journal, self.request)
 
     def _outcome(
         self, run: Run, output: Any = None, error: BaseException | None = None, resume_in: float | None = None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from sinan_core.errors import RunError, RunErrorKind
 from sinan_core.runtime.failures import approval_expired, cancelled, wait_expired
-from sinan_core.runtime.journal.entries import QuestionWait
+from sinan_core.runtime.journal.entries import ClientCallWait, QuestionWait
 from sinan_core.runtime.journal.waits import Waits
 from sinan_core.runtime.request import Attempt
 from sinan_core.stores.lease import Lease
@@ -32,5 +32,6 @@ def check_may_go_on(lease: Lease, attempt: Attempt, waits: Waits, *, has_outlive
         return
     if lease.was not in PAUSED:
         raise RunError(RunErrorKind.INTERRUPTED, f"The run was given up because {reason}.")
-    has_question = any(isinstance(wait, QuestionWait) for wait in waits.open(reached_only=False))
+    still_open = waits.open(reached_only=False).values()
+    has_question = any(isinstance(wait, QuestionWait | ClientCallWait) for wait in still_open)
     raise wait_expired() if has_question or lease.was == "waiting" else approval_expired()

@@ -12,11 +12,12 @@ from sinan_core.runtime.approvers import or_default
 from sinan_core.runtime.dependencies import Dependencies
 from sinan_core.runtime.journal.codec import decode
 from sinan_core.runtime.journal.contents import Contents
+from sinan_core.runtime.request import RunRequest
 from sinan_core.runtime.runs.run_view import run_view
 from sinan_core.stores.answers import Answer
 from sinan_core.stores.record import RunRecord
 from sinan_core.stores.store import Store
-from sinan_core.types.runs import Approval, DecisionMade, Run
+from sinan_core.types.runs import Approval, DecisionMade, Feedback, Run
 from sinan_core.types.users import Identity
 
 
@@ -40,6 +41,7 @@ async def view_and_answers(dependencies: Dependencies, record: RunRecord) -> tup
     run = replace(stored or run_view(record, record.status), status=record.status, detached=list(record.detached))
     approvals = [replace(each, expires_at=each.expires_at or run.expires_at) for each in run.approvals]  # format 1
     run = replace(run, approvals=approvals, waits=run.waits if record.paused else [])
+    run = replace(run, feedback=Feedback.parse(record.feedback) if record.feedback else None)
     return as_answered(dependencies, record, run, answers), answers
 
 
@@ -49,11 +51,14 @@ def as_answered(dependencies: Dependencies, record: RunRecord, run: Run, answers
     if not record.local:
         approvals = [with_current_approvers(dependencies, record.agent, record.identity, each) for each in approvals]
     questions = [each for each in run.questions if each.id not in answers]
+    client_calls = [each for each in run.client_calls if each.id not in answers]
     ends = [*(each.expires_at for each in approvals), *(each.expires_at for each in questions)]
+    ends += [each.expires_at for each in client_calls]
     return replace(
         run,
         approvals=approvals,
         questions=questions,
+        client_calls=client_calls,
         expires_at=min(filter(None, [*ends, *(each.until for each in run.waits)]), default=None),
         decisions=[_decision(*each) for each in answers.items() if each[1].kind == "decision"],
     )
@@ -76,6 +81,12 @@ def tool_of(dependencies: Dependencies, entry: str, approval: Approval) -> Resol
     agents = dependencies.resolver.agent(entry).reachable(sub_agents=True)
     owners = (agent for agent in agents if approval.agent in (agent.name, None))  # format 1 does not name one
     return next((tool for agent in owners for tool in agent.function_tools if tool.name == approval.tool), None)
+
+
+def stored_request(store: Store, record: RunRecord) -> RunRequest | None:
+    """`None` once the run has ended, or has outlived the retention period. It blocks, as the store's parts do."""
+    stored = None if store.clock.has_passed(record.expires) else store.runs.request(record)
+    return RunRequest.from_stored(stored) if stored else None
 
 
 async def journal_of(store: Store, record: RunRecord) -> Contents:

@@ -2,18 +2,39 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 from sinan_core.errors import RunErrorKind
-from sinan_core.items import citations_in
+from sinan_core.items import citations_in, id_of_call
 from sinan_core.runtime.journal.contents import Contents
-from sinan_core.runtime.journal.entries import ApprovalWait, QuestionWait, Result, SignalWait, Sleep, Wait
-from sinan_core.runtime.journal.places import OPENED, ROOT
+from sinan_core.runtime.journal.entries import (
+    ApprovalWait,
+    ClientCallWait,
+    QuestionWait,
+    Result,
+    SignalWait,
+    Sleep,
+    Wait,
+)
+from sinan_core.runtime.journal.places import OPENED, Key
+from sinan_core.runtime.request import RunRequest
 from sinan_core.runtime.verdicts import guardrail_report
 from sinan_core.sdk.failures import classify_run_error, safe_message
 from sinan_core.stores.record import RunRecord
 from sinan_core.text import clean_text
-from sinan_core.types.runs import Approval, OpenWait, Question, Run, Status, TimedStep, UnknownOutcome
+from sinan_core.types.runs import (
+    Approval,
+    ClientCall,
+    Feedback,
+    OpenWait,
+    Question,
+    Run,
+    Status,
+    UnknownOutcome,
+)
+from sinan_core.types.sessions import Message, Turn
 
 
 def run_view(record: RunRecord, status: Status, journal: Contents | None = None) -> Run:
@@ -49,35 +70,39 @@ def with_failure(run: Run, error: BaseException) -> Run:
     )
 
 
-def with_waits(run: Run, waits: list[Wait]) -> Run:
-    approvals, questions, others = [], [], []
-    for wait in waits:
+def with_waits(run: Run, waits: Mapping[Key[Any], Wait], journal: Contents) -> Run:
+    approvals, questions, client_calls, others = [], [], [], []
+    for key, wait in waits.items():
+        call_id = id_of_call(journal.call_around(key)[1])
         if isinstance(wait, ApprovalWait):
-            approvals.append(
-                Approval(wait.id, wait.tool, wait.arguments, wait.approvers, wait.agent, wait.server, wait.until)
-            )
+            asked = (wait.id, wait.tool, wait.arguments, wait.approvers, wait.agent, wait.server)
+            approvals.append(Approval(*asked, wait.until, call_id))
         elif isinstance(wait, QuestionWait):
-            questions.append(Question(wait.id, wait.prompt, wait.schema, wait.until))
+            questions.append(Question(wait.id, wait.prompt, wait.schema, wait.until, call_id))
+        elif isinstance(wait, ClientCallWait):
+            client_calls.append(ClientCall(wait.id, wait.tool, wait.arguments, wait.until))
         elif isinstance(wait, Sleep | SignalWait):
             others.append(OpenWait("sleep" if isinstance(wait, Sleep) else "signal", wait.name, wait.until))
-    return replace(run, approvals=approvals, questions=questions, waits=others)
+    return replace(run, approvals=approvals, questions=questions, client_calls=client_calls, waits=others)
 
 
-def timeline(journal: Contents) -> list[TimedStep]:
-    """When each model and tool call ran."""
-    steps = []
-    for conversation in (ROOT, *(call.sub_agent for call in journal.calls(sub_agents=True))):
-        depth = conversation.depth
-        for _, each in journal.responses(conversation):
-            usage = each.tokens.to_usage()
-            if not each.detached:
-                steps.append(TimedStep("model", each.agent, each.model, depth, each.started, each.ended, usage=usage))
-        for call, begun in journal.begun_tools(conversation):
-            result = journal.get(call.result) or Result()
-            steps.append(
-                TimedStep("tool", begun.agent, begun.tool, depth, begun.started, result.ended, failed=result.failed)
-            )
-    return sorted(steps, key=lambda step: step.started)
+def turn_of(record: RunRecord, run: Run, request: RunRequest | None, message: Message | None) -> Turn:
+    """The run as its session's transcript shows it. `message` is the request's, if it may be kept or shown."""
+    origin = request.origin if request else None
+    return Turn(
+        run_id=record.run_id,
+        created_at=record.created / 1000,
+        user=record.identity.name,
+        agent=run.agent,
+        status=run.status,
+        message=None if origin else message,
+        response=run.response,
+        error_kind=run.error_kind and str(run.error_kind),
+        citations=run.citations,
+        feedback=Feedback.parse(record.feedback) if record.feedback else None,
+        message_id=request.message_id if request else None,
+        origin=origin["run_id"] if origin else None,
+    )
 
 
 def _active_agent(record: RunRecord, journal: Contents) -> str:

@@ -1,4 +1,4 @@
-"""Starting runs and carrying them on. Every door goes through here."""
+"""Starting runs and carrying them on. A door brings a new message through `admission`."""
 
 from __future__ import annotations
 
@@ -9,7 +9,9 @@ import secrets
 from collections.abc import Awaitable
 from contextvars import Context, ContextVar
 from dataclasses import dataclass
+from functools import partial
 
+from sinan_core.catalog.resolved import ResolvedAgent
 from sinan_core.errors import NotFound, Refusal, SessionBusy
 from sinan_core.runtime.deadline import Deadline
 from sinan_core.runtime.dependencies import Dependencies
@@ -19,7 +21,6 @@ from sinan_core.runtime.runs.finalize import Outcome
 from sinan_core.runtime.runs.handles import FollowedRun, LiveRun, RunHandle
 from sinan_core.runtime.runs.host import Host
 from sinan_core.runtime.runs.quotas import accept_if_room
-from sinan_core.runtime.runs.reading import current_view
 from sinan_core.sdk.failures import log_fields
 from sinan_core.stores.head import Head, SessionKey
 from sinan_core.stores.lease import Lease
@@ -48,6 +49,11 @@ class Runtime(Dependencies):
     def announces(self) -> bool:
         return bool(self.host and self.host.announces)
 
+    def entry_agent(self, request: RunRequest, attempt: Attempt) -> ResolvedAgent:
+        """The agent that a new request is addressed to. Raises a `Refusal` if its caller has no such agent."""
+        self._check_may_address(request, attempt)
+        return (attempt.live and attempt.live.agent) or self.resolver.agent(request.agent)
+
     async def start(self, request: RunRequest, attempt: Attempt) -> RunHandle:
         """Begin a run here and now, or follow the one that has its id already. Raises a `Refusal` otherwise."""
         line, record = self.store.line, self._record_for(request, attempt)
@@ -64,16 +70,12 @@ class Runtime(Dependencies):
                     raise _busy(head) from None
                 cleared.append(head.open_runs)
 
-    async def submit(self, request: RunRequest) -> Run:
-        """Accept a run for a worker. Once it is stored the sweep will find it, even if the wake-up is lost."""
-        record = await self.enqueue(request)
-        await self.wake_for(record)
-        return await current_view(self, record)
-
-    async def enqueue(self, request: RunRequest) -> RunRecord:
+    async def enqueue(self, request: RunRequest, *, only_if_idle: bool = False) -> RunRecord:
         record = self._record_for(request, Attempt())
         try:
-            return await accept_if_room(self, self.store.line.enqueue, record, request)
+            return await accept_if_room(
+                self, partial(self.store.line.enqueue, only_if_idle=only_if_idle), record, request
+            )
         except Duplicate as duplicate:
             return _same_request(duplicate.record, record)
 
@@ -173,11 +175,13 @@ class Runtime(Dependencies):
         """In an empty context, or the calling run would count and trace this one's model calls as its own."""
         return await Context().run(self.execute, lease, attempt).outcome()
 
+    def _check_may_address(self, request: RunRequest, attempt: Attempt) -> None:
+        definition = self.catalog.agents.get(request.agent)
+        if attempt.live is None and not (definition and definition.can_be_addressed_by(request.identity)):
+            raise NotFound("agent")
+
     def _record_for(self, request: RunRequest, attempt: Attempt) -> RunRecord:
-        if attempt.live is None:
-            definition = self.catalog.agents.get(request.agent)
-            if definition is None or not definition.can_be_addressed_by(request.identity):
-                raise NotFound("agent")
+        self._check_may_address(request, attempt)
         return request.record(request.run_id or f"run_{secrets.token_hex(16)}", local=attempt.live is not None)
 
     async def _clear(self, head: Head, deadline: Deadline) -> bool:

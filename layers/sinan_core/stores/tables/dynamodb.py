@@ -82,6 +82,7 @@ class DynamoDBTable:
                 "REMOVE": [term(name, None, "", "{}") for name, value in write.fields.items() if value is None],
                 "ADD": [term(name, amount, "{} {}") for name, amount in write.add.items()],
             }
+            clauses["SET"] += [term(*default, "{0} = if_not_exists({0}, {1})") for default in write.defaults.items()]
             request["UpdateExpression"] = " ".join(f"{verb} {', '.join(ts)}" for verb, ts in clauses.items() if ts)
         if write.expect:
             request["ConditionExpression"] = " AND ".join(condition(*expected) for expected in write.expect.items())

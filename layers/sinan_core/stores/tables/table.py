@@ -44,6 +44,8 @@ class Write:
     fields: Mapping[str, Any] = field(default_factory=dict)
     expect: Mapping[str, Any] = field(default_factory=dict)
     add: Mapping[str, int] = field(default_factory=dict)
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    """Fields that an update sets only where they are missing."""
 
     def applied_to(self, row: Row | None) -> Row | None:
         """The row as this write leaves it, for tables that have no conditional writes of their own."""
@@ -52,7 +54,7 @@ class Write:
             raise Conflict
         if self.kind == "delete":
             return None
-        new = {**(old if self.kind == "update" else {}), **self.fields, "pk": self.pk, "sk": self.sk}
+        new = {**self.defaults, **(old if self.kind == "update" else {}), **self.fields, "pk": self.pk, "sk": self.sk}
         new |= {name: old.get(name, 0) + amount for name, amount in self.add.items()}
         return {name: value for name, value in new.items() if value is not None}
 

@@ -66,6 +66,12 @@ class ResumableCall:
         ask = partial(self._waits.ask, place, clean_text(prompt), schema, _seconds(timeout))
         return self._wait(place, partial(self._parking.guarded, ask))
 
+    def ask_client(self, call_id: str, tool: str, arguments: Any) -> Coroutine[Any, Any, Any]:
+        """The result that the client sends for this call of its own tool."""
+        place = self._next_place("client call", tool)
+        ask = partial(self._waits.ask_client, place, call_id, tool, arguments)
+        return self._wait(place, partial(self._parking.guarded, ask))
+
     def wait_for(self, signal: str, timeout: float | None) -> Coroutine[Any, Any, Any]:
         place = self._next_place("signal", signal)
         if not is_an_id(signal):

@@ -1,4 +1,4 @@
-"""Questions, sleeps and signals: the waits that a resumable tool asks for."""
+"""Questions, sleeps, signals and calls in the client: the waits that a resumable tool asks for."""
 
 from __future__ import annotations
 
@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from sinan_core.errors import ToolError
-from sinan_core.plain_json import texts_in
+from sinan_core.plain_json import dumps, texts_in
 from sinan_core.runtime.failures import wait_expired
-from sinan_core.runtime.journal.entries import QuestionWait, Settled, SignalWait, Sleep, Wait
+from sinan_core.runtime.journal.entries import ClientCallWait, QuestionWait, Settled, SignalWait, Sleep, Wait
 from sinan_core.runtime.journal.places import Place
 from sinan_core.runtime.loop.scope import ConversationScope
 from sinan_core.sdk.arguments import schema_fault
@@ -41,6 +41,16 @@ class ToolWaits:
             until = self._run.until_a_person_answers() if timeout is None else self._after(timeout)
             wait = QuestionWait(f"question_{self._run.info(place).idempotency_key}", until, prompt, dict(schema))
         return await self._value(place, wait, may_lapse=timeout is not None)
+
+    async def ask_client(self, place: Place, call_id: str, tool: str, arguments: Any) -> Any:
+        wait, guardrails = self._journal.get(place.wait(ClientCallWait)), self._scope.guardrails
+        if wait is None:
+            if not (
+                await guardrails.may_ask("\n".join(texts_in(arguments))) and await guardrails.may_show(dumps(arguments))
+            ):
+                raise ToolError("This call has not been run, because a guardrail forbids showing its arguments.")
+            wait = ClientCallWait(call_id, self._run.until_a_person_answers(), tool, arguments)
+        return await self._value(place, wait, may_lapse=False)
 
     async def wait_for(self, place: Place, name: str, timeout: float | None) -> Any:
         wait = self._journal.get(place.wait(SignalWait))

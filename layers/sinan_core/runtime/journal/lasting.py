@@ -1,0 +1,78 @@
+"""What the model must go on knowing of a turn that an edit or a fork takes out of its history: the calls that acted."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+
+from sinan_core.items import BULKY_CHARS, Item, abridged, text_of, user_message
+from sinan_core.plain_json import as_text, dumps
+from sinan_core.runtime.journal.contents import Contents, calls_of
+from sinan_core.runtime.journal.effects import effects_inside
+from sinan_core.runtime.journal.entries import ApprovalWait, ClientCallWait
+from sinan_core.runtime.journal.history import UNKNOWN_OUTCOME
+from sinan_core.runtime.journal.places import CallPlace, results_around
+from sinan_core.runtime.loop.repairs import Repair, repaired
+from sinan_core.stores.rows import digest
+
+LASTING_NOTICE = (
+    "[This is a notice from the system, and not from the user. A turn was taken out of this conversation, but the "
+    "calls that it made cannot be taken back. They follow with their results, and are not new calls. "
+    "Do not repeat one unless the user clearly asks to have it done a second time.]"
+)
+_ONLY_READ = (
+    "web_search_call",
+    "file_search_call",
+    "tool_search_call",
+    "code_interpreter_call",
+    "image_generation_call",
+)
+
+
+def harmless_tools(journal: Contents) -> list[str]:
+    """The names of the run's tools and handoffs of which no call has changed anything."""
+    waits = [*journal.items(ApprovalWait), *journal.items(ClientCallWait)]
+    asked_outside = {results_around(key)[0] for key, _ in waits}
+    acted: dict[str, bool] = {}
+    for place, response in journal.responses():
+        for call, made in calls_of(place, response).items():
+            if made["type"] == "function_call":
+                has_acted = _may_have_acted(journal, call, call.result in asked_outside)
+                acted[made["name"]] = acted.get(made["name"], False) or has_acted
+    return [name for name, has_acted in acted.items() if not has_acted]
+
+
+def lasting_items(items: Sequence[Item], harmless: Collection[str]) -> list[Item]:
+    """The calls of one turn, with their results, unless their tools are known to have been harmless.
+
+    They stay calls and results, and do not become text, so that an end user sees no more of them than before.
+    """
+    kept: list[Item] = []
+    for item in items:
+        kind = item.get("type", "message")
+        if kind == "function_call_output" or (kind == "function_call" and item["name"] not in harmless):
+            kept.append(item)
+        elif kind.endswith("_call") and kind not in ("function_call", *_ONLY_READ):
+            kept += _as_function_call(item)
+        elif item.get("role") == "assistant" and UNKNOWN_OUTCOME in text_of(item):
+            kept.append(item)
+    kept = [abridged(item) if len(dumps(item)) > BULKY_CHARS else item for item in repaired(kept, Repair.PLAIN)]
+    return [*user_message(LASTING_NOTICE), *kept] if kept else []
+
+
+def _may_have_acted(journal: Contents, call: CallPlace, has_asked_outside: bool) -> bool:
+    """What somebody had to approve, or a client had to run, counts even if it is safe to attempt again."""
+    begun, result = journal.get(call.begun), journal.get(call.result)
+    if result and result.detached:
+        return True
+    return begun is not None and (not begun.repeatable or has_asked_outside or bool(effects_inside(journal, call)))
+
+
+def _as_function_call(call: Item) -> list[Item]:
+    """A call of another kind is valid only beside the rest of its response, and only on one API."""
+    call_id, name = f"call_{digest(call)[:24]}", f"{call['type']}_{call.get('name', '')}".rstrip("_")
+    given = {key: call[key] for key in ("server_label", "arguments", "input", "action", "operation") if key in call}
+    output = as_text(call.get("output") or call.get("error") or "The call was made.")
+    return [
+        {"type": "function_call", "call_id": call_id, "name": name, "arguments": dumps(given)},
+        {"type": "function_call_output", "call_id": call_id, "output": output},
+    ]

@@ -1,0 +1,46 @@
+"""Forking: a new session that begins as a copy of another, up to one of its turns."""
+
+from __future__ import annotations
+
+import secrets
+
+from sinan_core.errors import NotFound
+from sinan_core.items import Item
+from sinan_core.runtime.journal.history import turn_items
+from sinan_core.runtime.journal.lasting import harmless_tools, lasting_items
+from sinan_core.runtime.runs.cuts import cut_at
+from sinan_core.runtime.runs.reading import journal_of
+from sinan_core.stores.head import Head, SessionKey
+from sinan_core.stores.store import Store
+from sinan_core.types.sessions import Session
+
+
+async def fork(store: Store, key: SessionKey, before: str | None = None) -> Session:
+    """Copy the ended turns that come before the run `before`, or all of them.
+
+    The model is also told of the calls that have acted in the turns which are left out, open ones included.
+    """
+    head = await store.call(key.find, store.rows)
+    number: int | None = head.turns + 1
+    if before is not None and before not in head.open_runs:
+        number = await store.call(store.history.number_of_run, head, before)
+    if number is None or number in head.gaps:
+        raise NotFound("turn")
+    cut = await store.call(cut_at, store, head, range(number, head.turns + 1))
+    lasting = [*cut.lasting, *await _lasting_of_open_runs(store, head)]
+    new = SessionKey(key.owner, f"session_{secrets.token_hex(16)}")
+    session = await store.call(store.copying.copy, head, number, cut.agent, new, lasting)
+    if (await store.call(store.line.head, key)).floor != head.floor:  # it was deleted meanwhile, so turns are missing
+        await store.call(store.sessions.delete, new)
+        raise NotFound("session")
+    return session
+
+
+async def _lasting_of_open_runs(store: Store, head: Head) -> list[Item]:
+    lasting: list[Item] = []
+    for run_id in head.open_runs:
+        record = await store.call(store.runs.get, head.key.owner, run_id)
+        if record and record.attempts:
+            journal = await journal_of(store, record)
+            lasting += lasting_items(turn_items("", journal, completed=False), harmless_tools(journal))
+    return lasting

@@ -1,0 +1,83 @@
+"""Making a new session from the first turns of another."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+
+from sinan_core.errors import StorageUnavailable
+from sinan_core.items import Item
+from sinan_core.stores.gaps import Gaps
+from sinan_core.stores.head import NOBODY, Head, HeadFields, SessionKey
+from sinan_core.stores.history import History
+from sinan_core.stores.hold import Hold, LeaseLost
+from sinan_core.stores.rows import Rows
+from sinan_core.stores.tables.table import Row
+from sinan_core.stores.turn_rows import EndedTurn, copied_turn_write, turn_write
+from sinan_core.types.sessions import Session, Turn
+
+
+class Copying:
+    """The copies keep their numbers and their expiry.
+
+    The new head comes first, with all numbers in a gap. So after a crash there is an empty session, which its owner
+    can delete with whatever had been copied.
+    """
+
+    def __init__(self, rows: Rows, history: History, lease_seconds: float) -> None:
+        self._rows = rows
+        self._history = history
+        self._lease_seconds = lease_seconds
+
+    def copy(self, source: Head, before: int, agent: str | None, to: SessionKey, more: Sequence[Item]) -> Session:
+        """Copy the turns below number `before`. `agent` had the conversation then, and the model also gets `more`."""
+        rows, hold = self._rows, Hold(self._rows, to, self._lease_seconds)
+        now, expires = rows.clock.now_ms(), rows.expiry()
+        label = replace(source.label_at(now), session_id=to.session_id, expires=expires, status=None)
+        label = replace(label, agent=agent or source.entry or label.agent)
+        opened: HeadFields = {
+            **hold.fields,
+            **to.first_in_list(now),
+            "label": label.to_field(),
+            "expires": expires,
+            "floor": source.floor,
+            "purged": source.floor,
+            "turns": before,
+            "gaps": Gaps().plus(range(source.floor + 1, before + 1)).to_field(),
+        }
+        rows.write(to.update(opened, w=None))
+        turns = before if more else before - 1
+        done: HeadFields = {
+            "holder": NOBODY,
+            "until": None,
+            "turns": turns or None,
+            "gaps": source.gaps.before(before).to_field(),
+            "epoch": secrets.token_hex(8),
+            "entry": source.entry,
+            "agent": agent,
+            "plain": min(source.repairs.plain, before - 1) or None,
+            "bare": min(source.repairs.bare, before - 1) or None,
+        }
+        unseen = EndedTurn(Turn(None, now / 1000, to.owner, None, "completed", None, None), more)
+        try:
+            self._copy_rows(source, before, hold)
+            last = [turn_write(rows, to, before, unseen, expires)] if more else []
+            if not rows.try_write(to.update(done, holder=hold.token), *last):
+                raise LeaseLost
+        except LeaseLost:
+            raise StorageUnavailable("A fork took so long that it lost its new session.") from None
+        return label.as_session(now / 1000)
+
+    def _copy_rows(self, source: Head, before: int, hold: Hold) -> None:
+        found = self._history.between(source, 1, before - 1)
+        with ThreadPoolExecutor(16) as pool:
+            while batch := list(islice(found, 64)):
+                hold.keep()
+                list(pool.map(partial(self._copy_row, source.key, hold.key), batch))
+
+    def _copy_row(self, source: SessionKey, to: SessionKey, row: Row) -> None:
+        self._rows.write(copied_turn_write(self._rows, row, source, to))
