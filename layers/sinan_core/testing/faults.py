@@ -17,7 +17,7 @@ from sinan_core.client import ApiError, Approval, Decision, Question, Run
 from sinan_core.errors import StorageUnavailable
 from sinan_core.local.gateway import DEFAULT_CALLER
 from sinan_core.testing.faulty_process import make_faulty
-from sinan_core.types.runs import ENDED, PAUSED
+from sinan_core.types.runs import ENDED, PAUSED, ClientCall
 from sinan_core.types.users import OPERATORS, REQUESTER, ROLE
 
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ class Faults:
         door: Door = "sqs",
         decide: Callable[[Approval], Decision] = lambda approval: Decision(approval.id, True),
         approver: Sinan | None = None,
-        answer: Callable[[Question], Any] | None = None,
+        answer: Callable[[Question | ClientCall], Any] | None = None,
         signals: Mapping[str, Any] | None = None,
         meanwhile: Sequence[str] = (),
         **fields: Any,
@@ -69,7 +69,7 @@ class Faults:
         Args:
             decide: By default each call is approved as it is.
             approver: Who decides. By default the first caller that the approval names.
-            answer: Gives the value for a question.
+            answer: Gives the value for a question, or for a call of a client's tool.
             signals: The value of each signal, by name. Time is skipped for any other signal, and for a sleep.
             meanwhile: More messages for the session. The last one races with the run's detached calls, which are then
                 seen through as well.
@@ -138,8 +138,9 @@ class Faults:
         signal = next((wait.name for wait in run.waits if wait.kind == "signal" and wait.name in self._signals), None)
         if run.approvals:
             self._approve(run)
-        elif run.questions and self._answer:
-            answers = [{"id": question.id, "value": self._answer(question)} for question in run.questions]
+        elif (run.questions or run.client_calls) and self._answer:
+            asked: list[Question | ClientCall] = [*run.questions, *run.client_calls]
+            answers = [{"id": each.id, "value": self._answer(each)} for each in asked]
             self._post(f"{path}/answers", {"answers": answers})
         elif signal and self._door == "sqs":
             sender = self._sinan.sender
