@@ -27,6 +27,7 @@ TABLE = {
     "POST /_lambda/restore": (HIDDEN,) * len(WHO),
     "GET /v1/sessions/{session_id}": OWNERS_ONLY,
     "GET /v1/sessions/{session_id}/turns": OWNERS_ONLY,
+    "GET /v1/sessions/{session_id}/state": OWNERS_ONLY,
     "GET /v1/runs/{run_id}": (OK, HIDDEN, HIDDEN, OK, OK, OK, HIDDEN),
     "GET /v1/runs/{run_id}/events": OWNERS_ONLY,
     "GET /v1/runs/{run_id}/steps": OWNERS_ONLY,

@@ -16,7 +16,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Match, Route
 from starlette.types import ASGIApp
 
-from sinan_core.doors.http import runs, sessions, waits
+from sinan_core.doors.http import runs, session_state, sessions, waits
 from sinan_core.doors.http.bodies import Agents, Health
 from sinan_core.doors.http.chat_completions import routes as chat_completions
 from sinan_core.doors.http.exchange import EventStream, Exchange, error_response, gateway_context, route, sse
@@ -89,6 +89,7 @@ ROUTES = [
     *runs.routes,
     *waits.routes,
     *sessions.routes,
+    *session_state.routes,
     *chat_completions.routes,
     route("GET", "/v1/agents", list_agents),
     route("POST", "/mcp/{server}", serve_mcp),
