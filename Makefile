@@ -2,6 +2,7 @@ PYTHON ?= python3
 # Pins that a deployment needs, and so every project gets. Those in requirements/ are for working on Sinan itself.
 PINS = infra/requirements
 BIN = .venv/bin
+CLIENTS = tests/front_ends
 NEWEST = .tools/newest-sdk
 COMPILE = $(BIN)/uv pip compile --quiet --universal --generate-hashes --no-header --no-annotate $(ARGS)
 
@@ -16,7 +17,7 @@ dev: .venv/ready
 test: .venv/ready
 	$(BIN)/pytest -q -n 2 --dist worksteal $(ARGS)
 
-test-slow: .venv/ready .tools/sam/ready
+test-slow: .venv/ready .tools/sam/ready $(CLIENTS)/node_modules/ready
 	PATH="$(CURDIR)/.tools/sam/bin:$$PATH" $(BIN)/pytest -q -n 2 --dist loadfile -m slow $(ARGS)
 
 # Made anew each time, so that it has today's release. Only what that release needs moves from its pin.
@@ -62,4 +63,9 @@ $(BIN)/uv:
 .tools/sam/ready: requirements/sam.txt | $(BIN)/uv
 	$(BIN)/uv venv --quiet --clear --python .venv .tools/sam
 	$(BIN)/uv pip install --quiet --python .tools/sam --require-hashes -r requirements/sam.txt
+	@touch $@
+
+# The stock npm clients that the slow tests drive.
+$(CLIENTS)/node_modules/ready: $(CLIENTS)/package.json $(CLIENTS)/package-lock.json
+	cd $(CLIENTS) && npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
 	@touch $@

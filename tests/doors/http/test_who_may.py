@@ -28,6 +28,8 @@ TABLE = {
     "GET /v1/sessions/{session_id}": OWNERS_ONLY,
     "GET /v1/sessions/{session_id}/turns": OWNERS_ONLY,
     "GET /v1/sessions/{session_id}/state": OWNERS_ONLY,
+    "GET /v1/agents/{agent}/ai-sdk/{session_id}": ANYBODY,  # to all but its owner, the chat has not begun
+    "GET /v1/agents/{agent}/ai-sdk/{session_id}/stream": ANYBODY,
     "GET /v1/runs/{run_id}": (OK, HIDDEN, HIDDEN, OK, OK, OK, HIDDEN),
     "GET /v1/runs/{run_id}/events": OWNERS_ONLY,
     "GET /v1/runs/{run_id}/steps": OWNERS_ONLY,
@@ -36,12 +38,14 @@ TABLE = {
     "POST /v1/runs/{run_id}/approvals": (NO, HIDDEN, HIDDEN, NO, NO, OK, HIDDEN),
     "POST /v1/runs/{run_id}/answers": OWNERS_ONLY,
     "POST /v1/runs/{run_id}/cancel": OWNERS_ONLY,
+    "POST /v1/sessions/{session_id}/cancel": OWNERS_ONLY,
     "POST /v1/runs/{run_id}/feedback": OWNERS_ONLY,
     "DELETE /v1/runs/{run_id}/feedback": OWNERS_ONLY,
     "PATCH /v1/sessions/{session_id}": OWNERS_ONLY,
     "POST /v1/sessions/{session_id}/fork": OWNERS_ONLY,
     "DELETE /v1/sessions/{session_id}": (OK, HIDDEN, HIDDEN, HIDDEN, HIDDEN, HIDDEN, HIDDEN),  # it goes only once
     "POST /v1/agents/{agent}/runs": ANYBODY,
+    "POST /v1/agents/{agent}/ai-sdk": ANYBODY,
 }
 
 
@@ -65,6 +69,7 @@ def test_every_route_as_every_kind_of_caller(make_sinan, catalog_of, effects):
     bodies = {
         "runs": {"message": "hi", "session_id": "s"},
         "completions": {"model": "desk", "messages": [{"role": "user", "content": "hi"}]},
+        "ai-sdk": {"id": "s", "messages": [{"id": "m", "role": "user", "parts": [{"type": "text", "text": "hi"}]}]},
         "approvals": {"decisions": [{"id": run.approvals[0].id, "approve": True}]},
         "answers": {"answers": [{"id": run.questions[0].id, "value": "Mon"}]},
         "feedback": {"score": 1},

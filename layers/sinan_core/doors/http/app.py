@@ -18,9 +18,12 @@ from starlette.types import ASGIApp
 
 from sinan_core.doors.http import runs, session_state, sessions, waits
 from sinan_core.doors.http.bodies import Agents, Health
-from sinan_core.doors.http.chat_completions import routes as chat_completions
 from sinan_core.doors.http.exchange import EventStream, Exchange, error_response, gateway_context, route, sse
 from sinan_core.doors.http.operations import openapi, operation
+from sinan_core.doors.http.protocols import chats
+from sinan_core.doors.http.protocols.ai_sdk import routes as ai_sdk
+from sinan_core.doors.http.protocols.chat_completions import routes as chat_completions
+from sinan_core.doors.http.protocols.openai_clients import NO_RETRY
 from sinan_core.errors import NotFound, Refusal
 from sinan_core.hosting.service import Service
 from sinan_core.hosting.startup import after_restore
@@ -90,6 +93,8 @@ ROUTES = [
     *waits.routes,
     *sessions.routes,
     *session_state.routes,
+    *chats.routes,
+    *ai_sdk.routes,
     *chat_completions.routes,
     route("GET", "/v1/agents", list_agents),
     route("POST", "/mcp/{server}", serve_mcp),
@@ -114,5 +119,6 @@ def build(service: Service) -> ASGIApp:
     app.state.service = service
     if not (origins := service.settings.cors_origins):
         return app
-    methods = ("GET", "POST", "DELETE")
-    return CORSMiddleware(app, origins, methods, allow_headers=("*",), expose_headers=("Location", "Retry-After"))
+    methods = ("GET", "POST", "PATCH", "DELETE")
+    exposed = ("Location", "Retry-After", *NO_RETRY, ai_sdk.STREAM_HEADER[0])
+    return CORSMiddleware(app, origins, methods, allow_headers=("*",), expose_headers=exposed)

@@ -190,9 +190,11 @@ class EventStream:
     pieces: AsyncIterable[str]
     executes: bool = False
     """The run is this invocation's, so it must last as long as the run does even if the client has gone."""
+    headers: tuple[tuple[str, str], ...] = ()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = [(b"content-type", b"text/event-stream; charset=utf-8"), (b"cache-control", b"no-store")]
+        headers += [(name.encode(), value.encode()) for name, value in self.headers]
         await send({"type": "http.response.start", "status": 200, "headers": headers})
         gone, last = None if self.executes else asyncio.create_task(_disconnected(receive)), 0.0
         try:
