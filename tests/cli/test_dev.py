@@ -56,10 +56,10 @@ def test_with_no_key_the_demo_model_serves_the_example(tmp_path):
 def test_with_a_base_url_it_streams_and_reloads(tmp_path, config, model, emulator):
     options = ("--aws-endpoint", emulator.url)
     with sinan_dev(tmp_path, config, *options, stop=signal.SIGTERM, OPENAI_BASE_URL=model.url) as dev:
-        status = dev.client.connection.http.build_request("GET", f"{dev.client.connection.url}/_playground/status")
+        status = dev.client.connection.io.http.build_request("GET", f"{dev.client.connection.url}/_playground/status")
 
         def catalog():
-            return dev.client.connection.http.send(status).json()
+            return dev.client.connection.io.http.send(status).json()
 
         gate = threading.Event()
         model.script(call("whoami"), Reply("You are local.", gate=gate))

@@ -1,4 +1,4 @@
-"""The Python client, directly and through a proxy that loses things."""
+"""Both Python clients, directly and through a proxy that loses things."""
 
 import random
 import threading
@@ -8,21 +8,9 @@ from botocore.auth import SigV4Auth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
 
-from sinan_core.client import ApiError, Client, ClientError, Decision, Unreachable
+from sinan_core.client import ApiError, ClientError, Decision, Unreachable
 from sinan_core.testing import Reply, call
 from tests.support.kit import NEARLY_UP, SHORT_INVOCATIONS
-
-
-@pytest.fixture(autouse=True)
-def _no_pauses(monkeypatch):
-    for module in ("connection", "stream"):
-        monkeypatch.setattr(f"sinan_core.client.{module}.backoff", lambda attempt: 0)
-
-
-@pytest.fixture
-def client(proxy):
-    with Client(proxy.url + "/") as made:
-        yield made
 
 
 def test_sessions_are_continued_listed_archived_and_deleted(client, sinan):
@@ -59,17 +47,17 @@ def test_a_lost_answer_or_a_gateway_error_never_repeats_a_tool(client, sinan, pr
     assert (client.run("clerk", "Charge me").response, ledger(), len(proxy.seen)) == ("Charged.", ["charge 5"], 4)
 
 
-def test_giving_up_leaves_the_key_with_which_to_try_again(sinan, proxy, ledger):
+def test_giving_up_leaves_the_key_with_which_to_try_again(connect, sinan, proxy, ledger):
     sinan.model.script(call("charge", amount=5), "Charged.")
     proxy.alter = lambda *_: (None, b"", False)
-    with Client(proxy.url, retries=1) as client, pytest.raises(Unreachable) as raised:
-        client.run("clerk", "Charge me")
+    with pytest.raises(Unreachable) as raised:
+        connect(proxy.url, retries=1).run("clerk", "Charge me")
     again = sinan.run("clerk", "Charge me", idempotency_key=raised.value.idempotency_key)
     assert (again.response, ledger(), len(proxy.seen)) == ("Charged.", ["charge 5"], 2)
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_a_stream_that_is_cut_anywhere_has_no_gap_or_repeat(sinan, proxy, ledger, seed):
+def test_a_stream_that_is_cut_anywhere_has_no_gap_or_repeat(connect, sinan, proxy, ledger, seed):
     chance = random.Random(seed)
     sinan.model.script(Reply("Un moment, café.", calls=[call("charge", amount=5)]), "It is charged.")
     proxy.alter = lambda request, status, body: (
@@ -77,7 +65,7 @@ def test_a_stream_that_is_cut_anywhere_has_no_gap_or_repeat(sinan, proxy, ledger
         if len(proxy.seen) < 8 and body.startswith(b"id:")
         else (status, body, True)
     )
-    with Client(proxy.url, retries=10) as client, client.stream("clerk", "Charge me") as stream:
+    with connect(proxy.url, retries=10).stream("clerk", "Charge me") as stream:
         events = list(stream)
     assert len(proxy.seen) > 1
     assert events == list(sinan.events(stream.run_id))
@@ -93,22 +81,22 @@ def test_a_stream_that_keeps_breaking_ends_in_an_error(client, sinan, proxy):
     assert len(sinan.model.requests) == 1
 
 
-def test_hand_overs_are_followed_to_the_end(make_sinan, ledger):
+def test_hand_overs_are_followed_to_the_end(connect, make_sinan, ledger):
     sinan = make_sinan(**SHORT_INVOCATIONS)
     sinan.model.rule = lambda request: (
         "Done." if request.tool_results else sinan.clock.skip(NEARLY_UP) or call("charge", amount=5)
     )
-    with Client(sinan.url) as client:
-        stream = client.stream("clerk", "Charge me")
-        names = [event.name for event in stream]
-        assert client.run("clerk", "And again").response == "Done."
+    client = connect(sinan.url)
+    stream = client.stream("clerk", "Charge me")
+    names = [event.name for event in stream]
+    assert client.run("clerk", "And again").response == "Done."
     assert names == ["run", "agent_updated", "tool_call", "tool_output", "text_delta", "message_output", "answer"]
     assert (stream.text, ledger()) == ("Done.", ["charge 5"] * 2)
 
 
-def test_a_restart_takes_back_the_abandoned_text(sinan):
+def test_a_restart_takes_back_the_abandoned_text(connect, sinan):
     sinan.model.script(Reply("Wrong start", cut=True), "Right answer.")
-    stream = sinan.stream("patient", "Hi")
+    stream = connect(sinan.url).stream("patient", "Hi")
     assert "restart" in [event.name for event in stream]
     assert stream.text == "Right answer."
 
@@ -129,10 +117,11 @@ def test_approvals_and_replays(client, sinan, ledger):
     assert (list(after_the_end), after_the_end.result()) == ([], last)
 
 
-def test_an_approver_gets_the_run_without_its_events(sinan, ledger):
+def test_an_approver_gets_the_run_without_its_events(connect, sinan, ledger):
     sinan.model.script(call("wire", amount=9), "Sent.")
     run = sinan.run("clerk", "Wire it")
-    stream = sinan.as_caller("key:owner").approve_streamed(run.run_id, [Decision(run.approvals[0].id, True)])
+    approver = connect(sinan.url, headers={"X-Sinan-Caller": "key:owner"})
+    stream = approver.approve_streamed(run.run_id, [Decision(run.approvals[0].id, True)])
     assert (list(stream), stream.result().run_id) == ([], run.run_id)
     assert (sinan.wait(run.run_id).response, ledger()) == ("Sent.", ["wire 9"])
 
@@ -145,20 +134,20 @@ def test_a_wait_times_out_and_a_run_is_cancelled(client, sinan):
     assert client.cancel(job.run_id).status == "cancelled"
 
 
-def test_each_request_carries_a_current_token(proxy):
+def test_each_request_carries_a_current_token(connect, proxy):
     tokens = iter(["first\r\n", "second"])
-    with Client(proxy.url, token=lambda: next(tokens)) as client:
-        assert client.agents() == client.agents()
+    client = connect(proxy.url, token=lambda: next(tokens))
+    assert client.agents() == client.agents()
     assert [request.headers["authorization"] for request in proxy.seen] == ["Bearer first", "Bearer second"]
 
 
-def test_the_signature_covers_the_request_as_it_arrives(sinan, proxy):
+def test_the_signature_covers_the_request_as_it_arrives(connect, sinan, proxy):
     sinan.model.script("Hello.")
     credentials = Credentials("AKID", "secret", "session-token")
-    with Client(proxy.url, region="eu-west-1", credentials=credentials) as client:
-        client.run("greeter", "Héllo", session_id="a b+é")
-        client.history("a b+é")
-        list(client.sessions())
+    client = connect(proxy.url, region="eu-west-1", credentials=credentials)
+    client.run("greeter", "Héllo", session_id="a b+é")
+    client.history("a b+é")
+    list(client.sessions(search="hé llo+"))
     for request in proxy.seen:
         scope, signed, signature = (part.partition("=")[2] for part in request.headers["authorization"].split(", "))
         headers = {name: request.headers[name] for name in signed.split(";")}
@@ -176,9 +165,9 @@ def test_the_signature_covers_the_request_as_it_arrives(sinan, proxy):
 @pytest.mark.parametrize(
     ("url", "cause"), [("http://sinan.invalid/live", "never sent unencrypted"), ("sinan.invalid", "not a base URL")]
 )
-def test_a_bad_url_is_refused_before_anything_is_sent(url, cause):
+def test_a_bad_url_is_refused_before_anything_is_sent(connect, url, cause):
     with pytest.raises(ClientError, match=cause):
-        Client(url, token="secret")
+        connect(url, token="secret")
 
 
 def test_an_id_cannot_reach_another_route(client, proxy):

@@ -8,7 +8,6 @@ from typing import TextIO
 from sinan_core.cli.follower import Follower
 from sinan_core.cli.terminal import DIM, RED, YELLOW, decoded, note, say
 from sinan_core.client import ApiError, Client, ClientError, Run, Stream
-from sinan_core.client.connection import Call
 from sinan_core.types.runs import ENDED
 
 _HELP = "Ctrl-C cancels a turn, /new starts a new session, /quit leaves."
@@ -58,9 +57,9 @@ class Chat:
             self._send(message)
 
     def _resume(self, session: str) -> None:
-        head = self._client.connection.json(Call("GET", ("v1", "sessions", session)))
-        self._watch(head.get("detached", []))
-        if run_id := head.get("run_id"):
+        details = self._client.session(session)
+        self._watch(details.detached)
+        if run_id := details.run_id:
             with _survived():
                 self._follow(self._follower(run_id))
 

@@ -14,6 +14,7 @@ from sinan_core.cli.terminal import GREEN, RED, YELLOW, say
 from sinan_core.client import Client, Run
 from sinan_core.client.connection import Call
 from sinan_core.client.signing import is_local
+from sinan_core.client.waiting import finish
 from sinan_core.errors import SinanError
 from sinan_core.types.runs import PAUSED
 
@@ -77,7 +78,7 @@ def _streaming(client: Client, agent: str | None) -> str:
 
 
 def _probe_gap(client: Client) -> float:
-    with closing(client.connection.send(Call("GET", ("healthz", "stream")), stream=True)) as response:
+    with closing(finish(client.connection.send(Call("GET", ("healthz", "stream")), stream=True))) as response:
         arrivals = [time.monotonic() for _ in httpx2.EventSource(response)]
     return arrivals[-1] - arrivals[0] if arrivals else 0
 
@@ -108,14 +109,14 @@ def _mcp(client: Client, server: str) -> str:
         return Call("POST", ("mcp", server), {"jsonrpc": "2.0", **message}, headers=_MCP_HEADERS)
 
     def result(method: str, **params: Any) -> Any:
-        answer = client.connection.json(call(id=1, method=method, params=params))
+        answer = finish(client.connection.json(call(id=1, method=method, params=params)))
         if "result" not in answer:
             raise SinanError(f"{method} answered {answer}")
         return answer["result"]
 
     version = _MCP_HEADERS["MCP-Protocol-Version"]
     result("initialize", protocolVersion=version, capabilities={}, clientInfo={"name": "sinan-smoke", "version": "1"})
-    accepted = client.connection.send(call(method="notifications/initialized"))
+    accepted = finish(client.connection.send(call(method="notifications/initialized")))
     if (accepted.status_code, accepted.content) != (202, b""):
         raise SinanError(f"a notification got {accepted.status_code} {accepted.content[:80]!r}, not an empty 202")
     return f"{server} accepts a notification with an empty 202 and lists {len(result('tools/list')['tools'])} tool(s)"

@@ -1,27 +1,65 @@
-"""A client for a Sinan stack, local or deployed. It does not import the Agents SDK."""
+"""Clients for a Sinan stack, local or deployed. They do not import the Agents SDK."""
 
-from sinan_core.client.api import Client
+from sinan_core.client.async_client import AsyncClient
+from sinan_core.client.calls import NewMessage, RunOptions
 from sinan_core.client.errors import ApiError, ClientError, Unreachable
-from sinan_core.client.stream import Event, Stream
+from sinan_core.client.shapes import SessionDetails, SessionState, Steps
+from sinan_core.client.stream import AsyncStream, Event
+from sinan_core.client.sync_client import Client, Stream
 from sinan_core.errors import SinanError
-from sinan_core.types.runs import Approval, ApprovalRequest, Decision, DecisionMade, Question, Run
-from sinan_core.types.sessions import Agent, Session, Turn
+from sinan_core.types.files import Download, FileInfo, FilePart, InlineFilePart
+from sinan_core.types.runs import (
+    Approval,
+    ApprovalRequest,
+    Citation,
+    ClientCall,
+    ClientTool,
+    Decision,
+    DecisionMade,
+    Feedback,
+    OpenWait,
+    Question,
+    Run,
+    TimedStep,
+)
+from sinan_core.types.sessions import Agent, Message, OnBusy, Part, Session, TextPart, Turn
 
 __all__ = [
     "Agent",
     "ApiError",
     "Approval",
     "ApprovalRequest",
+    "AsyncClient",
+    "AsyncStream",
+    "Citation",
     "Client",
+    "ClientCall",
     "ClientError",
+    "ClientTool",
     "Decision",
     "DecisionMade",
+    "Download",
     "Event",
+    "Feedback",
+    "FileInfo",
+    "FilePart",
+    "InlineFilePart",
+    "Message",
+    "NewMessage",
+    "OnBusy",
+    "OpenWait",
+    "Part",
     "Question",
     "Run",
+    "RunOptions",
     "Session",
+    "SessionDetails",
+    "SessionState",
     "SinanError",
+    "Steps",
     "Stream",
+    "TextPart",
+    "TimedStep",
     "Turn",
     "Unreachable",
 ]

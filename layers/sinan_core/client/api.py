@@ -1,189 +1,216 @@
-"""The API's operations as methods."""
+"""The API's operations as methods. `AsyncClient` has them as they are, and `Client` takes each to its end."""
 
 import copy
 import json
 import math
+import os
 import time
-import uuid
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Self, TypedDict, Unpack
+from collections.abc import AsyncIterator, Iterable, Mapping
+from pathlib import Path
+from typing import Any, Literal, Self, TypedDict, Unpack
 
+from sinan_core.client import calls
+from sinan_core.client.calls import NewMessage, RunOptions
 from sinan_core.client.connection import Call, Connection
-from sinan_core.client.signing import Token
-from sinan_core.client.stream import Stream
+from sinan_core.client.pages import Pages
+from sinan_core.client.shapes import SessionDetails, SessionState, Steps
+from sinan_core.client.stream import AsyncStream
+from sinan_core.types.files import Download, FilePart, Upload
 from sinan_core.types.runs import ApprovalRequest, Decision, Run
 from sinan_core.types.sessions import Agent, Session, Turn
 
 
-class RunOptions(TypedDict, total=False):
-    """Options of a new run. Give your own `idempotency_key` to make a call safe to repeat from another process."""
-
-    session_id: str | None
-    context: Mapping[str, Any] | None
-    idempotency_key: str | None
+class SessionChanges(TypedDict, total=False):
+    title: str | None
+    metadata: Mapping[str, Any] | None
 
 
-class Client:
-    """Talks to one stack.
+class Api:
+    patience = math.inf
+    """Seconds to wait for a run that has gone on in the worker."""
 
-    Args:
-        url: The base URL, with the stage if it is deployed.
-        token: An API key or JWT, or a function that returns a current one. Without it, requests are signed with SigV4.
-        region: The region to sign for, when the URL does not name it.
-        credentials: botocore credentials, in place of the default chain.
-        headers: Sent with every request.
-        retries: How often a request that got no answer, a 429 or a 5xx is repeated.
-        timeout: Seconds of silence after which a connection counts as dropped.
-    """
-
-    def __init__(
-        self,
-        url: str,
-        *,
-        token: Token | None = None,
-        region: str | None = None,
-        credentials: Any = None,
-        headers: Mapping[str, str] | None = None,
-        retries: int = 5,
-        timeout: float = 310,
-    ) -> None:
-        self.connection = Connection(
-            url, token=token, region=region, credentials=credentials, headers=headers, retries=retries, timeout=timeout
-        )
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self.connection.close()
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
 
     def for_user(self, user_id: str, tenant: str | None = None, roles: Iterable[str] = ()) -> Self:
         """A client with which a delegate acts for an end user. It is cheap: it uses this one's connections."""
-        client = copy.copy(self)
-        client.connection = self.connection.with_headers(
-            {"X-Sinan-User": json.dumps(named_user(user_id, tenant, roles))}
-        )
+        client, header = copy.copy(self), json.dumps(named_user(user_id, tenant, roles))
+        client.connection = self.connection.with_headers({"X-Sinan-User": header})
         return client
 
-    def run(self, agent: str, message: str, **options: Unpack[RunOptions]) -> Run:
+    async def agents(self) -> list[Agent]:
+        """Those that the caller may use."""
+        return [each async for each in Pages(self.connection, Call("GET", ("v1", "agents")), "agents", Agent.parse)]
+
+    # Runs
+
+    async def run(self, agent: str, message: NewMessage, **options: Unpack[RunOptions]) -> Run:
         """Run one turn until it ends or pauses."""
-        return self._finish(_start(agent, message, options))
+        return await self._until_stopped(calls.start(agent, message, options))
 
-    def stream(self, agent: str, message: str, **options: Unpack[RunOptions]) -> Stream:
+    async def stream(self, agent: str, message: NewMessage, **options: Unpack[RunOptions]) -> AsyncStream:
         """Start one turn and follow its events."""
-        return Stream(self.connection, _start(agent, message, options, stream=True))
+        return await AsyncStream.open(self.connection, calls.start(agent, message, options, stream=True))
 
-    def submit(self, agent: str, message: str, **options: Unpack[RunOptions]) -> Run:
+    async def submit(self, agent: str, message: NewMessage, **options: Unpack[RunOptions]) -> Run:
         """Queue one turn as a job."""
-        return Run.parse(self.connection.json(_start(agent, message, options, background=True)))
+        return await self._run_from(calls.start(agent, message, options, background=True))
 
-    def get(self, run_id: str) -> Run:
-        return Run.parse(self.connection.json(Call("GET", ("v1", "runs", run_id))))
+    async def get(self, run_id: str) -> Run:
+        """The run as it stands."""
+        return await self._run_from(calls.get_run(run_id))
 
-    def wait(self, run_id: str, timeout: float = math.inf) -> Run:
+    async def wait(self, run_id: str, timeout: float = math.inf) -> Run:
         """Poll until the run ends or pauses. Raises TimeoutError after `timeout` seconds; the run goes on."""
         deadline, pause = time.monotonic() + timeout, 0.05
-        while not (run := self.get(run_id)).stopped:
+        while not (run := await self.get(run_id)).stopped:
             left = deadline - time.monotonic()
             if left <= 0:
                 raise TimeoutError(f"Run {run_id} is still {run.status} after {timeout:g} s.")
-            time.sleep(min(pause, left))
+            await self.connection.io.sleep(min(pause, left))
             pause = min(pause * 1.5, 2)
         return run
 
-    def events(self, run_id: str, after: str = "") -> Stream:
+    async def events(self, run_id: str, after: str = "") -> AsyncStream:
         """Follow a run from its start, or from after the event with this id."""
-        call = Call("GET", ("v1", "runs", run_id, "events"), headers={"Last-Event-ID": after} if after else {})
-        return Stream(self.connection, call, run_id, after)
+        return await AsyncStream.open(self.connection, calls.events(run_id, after), run_id, after)
 
-    def approvals(self) -> Iterator[ApprovalRequest]:
-        """The calls that the caller may decide on, in any run, fetched a page at a time."""
-        return map(ApprovalRequest.parse, self._pages(("v1", "approvals"), "approvals"))
-
-    def approve(self, run_id: str, decisions: Iterable[Decision]) -> Run:
-        """Decide a paused run's tool calls, and continue it until it ends or pauses again."""
-        return self._finish(_decide(run_id, decisions))
-
-    def approve_streamed(self, run_id: str, decisions: Iterable[Decision]) -> Stream:
-        """Decide a paused run's tool calls, and follow what happens next."""
-        return Stream(self.connection, _decide(run_id, decisions, stream=True), run_id)
-
-    def answer(self, run_id: str, answers: Mapping[str, Any]) -> Run:
-        """Answer a paused run's questions, each by its id, and continue it until it ends or pauses again."""
-        return self._finish(_answer(run_id, answers))
-
-    def answer_streamed(self, run_id: str, answers: Mapping[str, Any]) -> Stream:
-        """Answer a paused run's questions, and follow what happens next."""
-        return Stream(self.connection, _answer(run_id, answers, stream=True), run_id)
-
-    def signal(self, run_id: str, name: str, value: Any = True) -> Run:
-        """Give a run a signal, and return at once. A worker carries it on."""
-        return Run.parse(self.connection.json(Call("POST", ("v1", "runs", run_id, "signals", name), {"value": value})))
-
-    def cancel(self, run_id: str) -> Run:
+    async def cancel(self, run_id: str) -> Run:
         """Stop a run. One that has already ended stays as it is."""
-        return self._finish(Call("POST", ("v1", "runs", run_id, "cancel")))
+        return await self._until_stopped(Call("POST", ("v1", "runs", run_id, "cancel")))
 
-    def agents(self) -> list[Agent]:
-        return [Agent.parse(each) for each in self._pages(("v1", "agents"), "agents")]
+    async def steps(self, run_id: str) -> Steps:
+        """Where the run's time went."""
+        return Steps.parse(await self.connection.json(Call("GET", ("v1", "runs", run_id, "steps"))))
 
-    def sessions(self, *, archived: bool = False) -> Iterator[Session]:
-        """The caller's sessions, fetched a page at a time."""
-        return map(Session.parse, self._pages(("v1", "sessions"), "sessions", archived=str(archived).lower()))
+    async def give_feedback(self, run_id: str, score: Literal[1, -1], comment: str | None = None) -> Run:
+        """Rate a run that has ended. It takes the place of any earlier feedback."""
+        body = {"score": score, "comment": comment}
+        return await self._run_from(Call("POST", ("v1", "runs", run_id, "feedback"), body))
 
-    def history(self, session_id: str) -> list[dict[str, Any]]:
-        """Every item of a session, oldest first."""
-        return list(self._pages(("v1", "sessions", session_id), "items"))
+    async def remove_feedback(self, run_id: str) -> Run:
+        """Take the feedback on a run back."""
+        return await self._run_from(Call("DELETE", ("v1", "runs", run_id, "feedback")))
 
-    def turns(self, session_id: str, *, newest_first: bool = False) -> Iterator[Turn]:
-        """A session's turns, open ones included, fetched a page at a time."""
-        path, order = ("v1", "sessions", session_id, "turns"), "newest" if newest_first else "oldest"
-        return map(Turn.parse, self._pages(path, "turns", order=order))
+    # What runs wait for
 
-    def current_run(self, session_id: str) -> Run | None:
+    def approvals(self) -> AsyncIterator[ApprovalRequest]:
+        """The calls that the caller may decide on, in any run, fetched a page at a time."""
+        return Pages(self.connection, Call("GET", ("v1", "approvals")), "approvals", ApprovalRequest.parse)
+
+    async def approve(self, run_id: str, decisions: Iterable[Decision]) -> Run:
+        """Decide a paused run's tool calls, and continue it until it ends or pauses again."""
+        return await self._until_stopped(calls.decide(run_id, decisions))
+
+    async def approve_streamed(self, run_id: str, decisions: Iterable[Decision]) -> AsyncStream:
+        """Decide a paused run's tool calls, and follow what happens next."""
+        return await AsyncStream.open(self.connection, calls.decide(run_id, decisions, stream=True), run_id)
+
+    async def submit_decisions(self, run_id: str, decisions: Iterable[Decision]) -> Run:
+        """Decide a paused run's tool calls, and return at once. A worker carries it on."""
+        return await self._run_from(calls.decide(run_id, decisions, background=True))
+
+    async def answer(self, run_id: str, answers: Mapping[str, Any]) -> Run:
+        """Answer a run's questions and client calls, each by its id, and continue it until it ends or pauses again."""
+        return await self._until_stopped(calls.answer(run_id, answers))
+
+    async def answer_streamed(self, run_id: str, answers: Mapping[str, Any]) -> AsyncStream:
+        """Answer a run's questions and client calls, and follow what happens next."""
+        return await AsyncStream.open(self.connection, calls.answer(run_id, answers, stream=True), run_id)
+
+    async def submit_answers(self, run_id: str, answers: Mapping[str, Any]) -> Run:
+        """Answer a run's questions and client calls, and return at once. A worker carries it on."""
+        return await self._run_from(calls.answer(run_id, answers, background=True))
+
+    async def signal(self, run_id: str, name: str, value: Any = True) -> Run:
+        """Give a run a signal, and return at once. A worker carries it on."""
+        return await self._run_from(Call("POST", ("v1", "runs", run_id, "signals", name), {"value": value}))
+
+    # Sessions
+
+    def sessions(self, *, archived: bool = False, search: str = "") -> AsyncIterator[Session]:
+        """The caller's sessions whose title has all the words of `search`, fetched a page at a time."""
+        query = {"archived": str(archived).lower()} | ({"q": search} if search else {})
+        return Pages(self.connection, Call("GET", ("v1", "sessions"), query=query), "sessions", Session.parse)
+
+    async def session(self, session_id: str) -> SessionDetails:
+        """A session's title, metadata and open runs."""
+        return SessionDetails.parse(await self.connection.json(Call("GET", ("v1", "sessions", session_id))))
+
+    async def session_state(self, session_id: str) -> SessionState:
+        """Which agent a session's next turn is for. It reads no history."""
+        return SessionState.parse(await self.connection.json(Call("GET", ("v1", "sessions", session_id, "state"))))
+
+    async def current_run(self, session_id: str) -> Run | None:
         """The run that holds the session, if one is going or paused."""
-        run_id = self.connection.json(Call("GET", ("v1", "sessions", session_id))).get("run_id")
-        return self.get(run_id) if run_id else None
+        run_id = (await self.session(session_id)).run_id
+        return await self.get(run_id) if run_id else None
 
-    def archive_session(self, session_id: str) -> None:
-        self.connection.send(Call("POST", ("v1", "sessions", session_id, "archive")))
+    def turns(self, session_id: str, *, newest_first: bool = False) -> AsyncIterator[Turn]:
+        """A session's turns, open ones included, fetched a page at a time."""
+        path, query = ("v1", "sessions", session_id, "turns"), {"order": "newest" if newest_first else "oldest"}
+        return Pages(self.connection, Call("GET", path, query=query), "turns", Turn.parse)
 
-    def delete_session(self, session_id: str) -> None:
-        self.connection.send(Call("DELETE", ("v1", "sessions", session_id)))
+    async def history(self, session_id: str) -> list[dict[str, Any]]:
+        """Every item of a session, oldest first."""
+        first = Call("GET", ("v1", "sessions", session_id))
+        return [item async for item in Pages(self.connection, first, "items", lambda item: item)]
 
-    def _finish(self, call: Call) -> Run:
-        run = Run.parse(self.connection.json(call))
-        return run if run.stopped else self.wait(run.run_id)
+    async def update_session(self, session_id: str, **changes: Unpack[SessionChanges]) -> Session:
+        """Set the title, the metadata or both. What is left out stays as it is, and `None` removes."""
+        return Session.parse(await self.connection.json(Call("PATCH", ("v1", "sessions", session_id), changes)))
 
-    def _pages(self, path: tuple[str, ...], name: str, **query: str) -> Iterator[dict[str, Any]]:
-        while True:
-            page = self.connection.json(Call("GET", path, query=query))
-            yield from page[name]
-            if not page.get("next"):
-                return
-            query = {**query, "cursor": page["next"]}
+    async def fork_session(self, session_id: str, *, before: str | None = None) -> Session:
+        """Make a new session with copies of the ended turns: all of them, or those before the turn of this run."""
+        call = Call("POST", ("v1", "sessions", session_id, "fork"), {"before": before}, repeatable=False)
+        return Session.parse(await self.connection.json(call))
+
+    async def cancel_session(self, session_id: str) -> list[Run]:
+        """Stop a session's queued, running and paused runs, and give them as they stand. Its detached calls go on."""
+        call = Call("POST", ("v1", "sessions", session_id, "cancel"), repeatable=False)  # a later turn may have begun
+        return [Run.parse(each) for each in (await self.connection.json(call))["runs"]]
+
+    async def archive_session(self, session_id: str) -> None:
+        """Move a session to the archived list, until its next turn."""
+        await self.connection.send(Call("POST", ("v1", "sessions", session_id, "archive")))
+
+    async def delete_session(self, session_id: str) -> None:
+        """Cancel a session's runs, then remove its history and files."""
+        await self.connection.send(Call("DELETE", ("v1", "sessions", session_id)))
+
+    # Files
+
+    async def upload(
+        self, content: str | os.PathLike[str] | bytes, *, media_type: str = "", name: str | None = None
+    ) -> FilePart:
+        """Send a path's content, or bytes, to the bucket. Returns the part with which a message attaches the file.
+
+        Without `media_type`, the type goes by the name's extension.
+        """
+        if not isinstance(content, bytes):
+            path = Path(content)
+            content, name = await self.connection.io.call(path.read_bytes), name or path.name
+        body = {"media_type": media_type, "size": len(content), "name": name}
+        upload = Upload.parse(await self.connection.json(Call("POST", ("v1", "files"), body)))
+        await self.connection.send_to_bucket("POST", upload.url, data=upload.fields, files={"file": content})
+        return {"type": "file", "file_id": upload.file_id}
+
+    async def file(self, file_id: str) -> Download:
+        """An attached or returned file's name, type and size, with a short-lived address of its content."""
+        return Download.parse(await self.connection.json(Call("GET", ("v1", "files", file_id))))
+
+    async def download(self, file_id: str) -> bytes:
+        """An attached or returned file's content."""
+        return (await self.connection.send_to_bucket("GET", (await self.file(file_id)).url)).content
+
+    async def _run_from(self, call: Call) -> Run:
+        return Run.parse(await self.connection.json(call))
+
+    async def _until_stopped(self, call: Call) -> Run:
+        run = await self._run_from(call)
+        return run if run.stopped else await self.wait(run.run_id, self.patience)
 
 
 def named_user(user_id: str, tenant: str | None, roles: Iterable[str]) -> dict[str, Any]:
     """As a delegate names a user, in a header or a job."""
     return {"id": user_id, "tenant": tenant, "roles": [roles] if isinstance(roles, str) else list(roles)}
-
-
-def _start(agent: str, message: str, options: RunOptions, **mode: bool) -> Call:
-    given = {name: value for name, value in options.items() if value is not None}
-    key = given.pop("idempotency_key", None) or uuid.uuid4().hex
-    body = {"message": message, **given, **mode}
-    return Call("POST", ("v1", "agents", agent, "runs"), body, headers={"Idempotency-Key": str(key)})
-
-
-def _decide(run_id: str, decisions: Iterable[Decision], **mode: bool) -> Call:
-    body = {"decisions": [decision.to_dict() for decision in decisions], **mode}
-    return Call("POST", ("v1", "runs", run_id, "approvals"), body)
-
-
-def _answer(run_id: str, answers: Mapping[str, Any], **mode: bool) -> Call:
-    body = {"answers": [{"id": question_id, "value": value} for question_id, value in answers.items()], **mode}
-    return Call("POST", ("v1", "runs", run_id, "answers"), body)

@@ -1,20 +1,22 @@
-"""Signed requests with retries. Every request of the API is safe to repeat once it has an idempotency key."""
+"""Signed requests with retries. Nearly every request of the API is safe to repeat once it has an idempotency key."""
 
 import copy
 import json
 import random
-import time
-from collections.abc import Mapping
+import re
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, Self, TypedDict
 from urllib.parse import quote, urlencode
 
 import httpx2
 
 from sinan_core.client.errors import ApiError, ClientError, Unreachable
-from sinan_core.client.signing import Token, is_local, signer
+from sinan_core.client.signing import AsyncToken, is_local, is_private, signer
+from sinan_core.client.waiting import Io
 
 _RETRIED = {408, 429, 500, 502, 503, 504}
+_NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout)
 
 
 @dataclass(frozen=True)
@@ -26,32 +28,36 @@ class Call:
     body: Mapping[str, Any] | None = None
     query: Mapping[str, str] = field(default_factory=dict)
     headers: Mapping[str, str] = field(default_factory=dict)
+    repeatable: bool = True
+    """If not, it is sent again only when it cannot have taken effect."""
+
+
+class ClientOptions(TypedDict, total=False):
+    region: str | None
+    """The region to sign for, when the URL does not name it."""
+    credentials: Any
+    """botocore credentials, in place of the default chain."""
+    headers: Mapping[str, str] | None
+    """Sent with every request to the API."""
+    retries: int
+    """How often a request that got no answer, a 429 or a 5xx is repeated. 5 by default."""
+    timeout: float
+    """Seconds of silence after which a connection counts as dropped. 310 by default."""
 
 
 class Connection:
-    def __init__(
-        self,
-        url: str,
-        *,
-        token: Token | None = None,
-        region: str | None = None,
-        credentials: Any = None,
-        headers: Mapping[str, str] | None = None,
-        retries: int = 5,
-        timeout: float = 310,
-    ) -> None:
-        try:
-            base = httpx2.URL(url.strip())
-        except httpx2.InvalidURL as error:
-            raise ClientError(f"{url!r} is not a URL: {error}") from error
-        if base.scheme not in ("http", "https") or not base.host or base.query or base.fragment:
-            raise ClientError(f"{url!r} is not a base URL such as https://ID.execute-api.REGION.amazonaws.com/STAGE.")
+    def __init__(self, io: type[Io], url: str, token: AsyncToken | None, options: ClientOptions) -> None:
+        if unknown := options.keys() - ClientOptions.__annotations__.keys():
+            raise TypeError(f"A client has no option {min(unknown)!r}.")
+        base = _base_url(url)
         self.url = str(base).rstrip("/")
-        self.retries = retries
-        self.http = httpx2.Client(
-            auth=signer(base, token, region, credentials),
-            headers=headers,
-            timeout=httpx2.Timeout(timeout, connect=10),
+        self.retries = options.get("retries", 5)
+        self.signer = signer(base, token, options.get("region"), options.get("credentials"))
+        self.io = io(
+            headers=options.get("headers"),
+            timeout=httpx2.Timeout(options.get("timeout", 310), connect=10),
+            # Streams hold their connections, so with a limit a cancellation could wait behind them.
+            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=20),
             trust_env=not is_local(base),
         )
         self.headers: Mapping[str, str] = {}
@@ -63,59 +69,93 @@ class Connection:
         other.headers, other.is_shared = {**self.headers, **headers}, True
         return other
 
-    def close(self) -> None:
+    async def close(self) -> None:
         if not self.is_shared:
-            self.http.close()
+            await self.io.close()
 
-    def json(self, call: Call) -> Any:
-        return json_of(self.send(call))
+    async def json(self, call: Call) -> Any:
+        return await self.json_of(await self.send(call))
 
-    def send(self, call: Call, *, stream: bool = False) -> httpx2.Response:
+    async def json_of(self, response: httpx2.Response) -> Any:
+        try:
+            return json.loads(await self.io.read(response))
+        except ValueError:
+            raise ApiError(response.status_code, "not_json", f"{response.url} did not answer with JSON") from None
+
+    async def send(self, call: Call, *, stream: bool = False) -> httpx2.Response:
         """The first successful response. With `stream` its body is unread, and the caller closes it."""
-        attempt, key = 0, call.headers.get("Idempotency-Key")
+
+        async def attempt() -> httpx2.Response:
+            request = self._request(call)
+            await self.signer.sign(request, self.io)
+            return await self.io.send(request, stream=stream)
+
+        return await self._retry(attempt, self.url, call.headers.get("Idempotency-Key"), call.repeatable)
+
+    async def send_to_bucket(self, method: str, url: str, **content: Any) -> httpx2.Response:
+        """The address carries its own permission. None of this client's credentials, headers or cookies go with it."""
+        address = httpx2.URL(url)
+        if not is_private(address):
+            raise ClientError(f"The bucket at {address.host} has no https:// URL, and files never go unencrypted.")
+        request = httpx2.Request(method, address, **content)
+        return await self._retry(lambda: self.io.send(request, stream=False), f"the bucket at {address.host}")
+
+    async def _retry(
+        self,
+        attempt: Callable[[], Awaitable[httpx2.Response]],
+        peer: str,
+        key: str | None = None,
+        repeatable: bool = True,
+    ) -> httpx2.Response:
+        failures, retried = 0, _RETRIED if repeatable else {429}
         while True:
-            last, asked = attempt >= self.retries, ""
+            last, asked = failures >= self.retries, ""
             try:
-                response = self.http.send(self._request(call), stream=stream)
+                response = await attempt()
                 if response.is_success:
                     return response
-                response.read()
-                if last or response.status_code not in _RETRIED:
+                await self.io.read(response)
+                if last or response.status_code not in retried:
                     raise _refusal(response, key)
                 asked = response.headers.get("retry-after", "")
             except httpx2.TransportError as error:
-                if last:
-                    raise Unreachable(f"No answer from {self.url}: {error}", key) from error
-            time.sleep(min(int(asked), 30) if asked.isdecimal() else backoff(attempt))
-            attempt += 1
+                if last or not (repeatable or isinstance(error, _NEVER_SENT)):
+                    raise Unreachable(f"No answer from {peer}: {error}", key) from error
+            await self.io.sleep(min(int(asked), 30) if asked.isdecimal() else backoff(failures))
+            failures += 1
 
     def _request(self, call: Call) -> httpx2.Request:
         if {"", ".", ".."} & set(call.path):
             raise ClientError("A name or id cannot be empty, '.' or '..'.")
         url = "/".join([self.url, *(quote(segment, safe="", errors="replace") for segment in call.path)])
         if call.query:
-            url += "?" + urlencode(call.query, quote_via=quote)  # SigV4 needs %20, not +
+            url += "?" + urlencode(call.query, quote_via=quote, errors="replace")  # SigV4 needs %20, not +
         headers = {**self.headers, **call.headers}
         if call.body is None:
-            return self.http.build_request(call.method, url, headers=headers)
+            return self.io.http.build_request(call.method, url, headers=headers)
         headers = {"Content-Type": "application/json", **headers}
         # A lone surrogate, as from undecodable terminal input, goes as its JSON escape for the API to judge.
         content = json.dumps(call.body, ensure_ascii=False).encode(errors="backslashreplace")
-        return self.http.build_request(call.method, url, content=content, headers=headers)
-
-
-def json_of(response: httpx2.Response) -> Any:
-    try:
-        return json.loads(response.read())
-    except ValueError:
-        raise ApiError(response.status_code, "not_json", f"{response.url} did not answer with JSON") from None
+        return self.io.http.build_request(call.method, url, content=content, headers=headers)
 
 
 def backoff(attempt: int) -> float:
     return min(0.2 * 2.0 ** min(attempt, 6), 8) * random.uniform(0.5, 1)
 
 
+def _base_url(url: str) -> httpx2.URL:
+    try:
+        base = httpx2.URL(url.strip())
+    except httpx2.InvalidURL as error:
+        raise ClientError(f"{url!r} is not a URL: {error}") from error
+    if base.scheme not in ("http", "https") or not base.host or base.query or base.fragment:
+        raise ClientError(f"{url!r} is not a base URL such as https://ID.execute-api.REGION.amazonaws.com/STAGE.")
+    return base
+
+
 def _refusal(response: httpx2.Response, key: str | None) -> ApiError:
+    if from_s3 := re.match(r"(?:<\?xml[^>]*>)?\s*<Error>\s*<Code>(\w+)</Code>\s*<Message>([^<]*)", response.text):
+        return ApiError(response.status_code, from_s3[1], from_s3[2])
     try:
         body = response.json()
         error = body.get("error") or body  # the gateway's own refusals are {"message": ...}

@@ -41,9 +41,10 @@ class Sinan(Client):
         user: Mapping[str, Any] | None = None,
     ) -> None:
         super().__init__(stack.url, retries=0, timeout=PATIENCE_SECONDS)
+        self._api.patience = PATIENCE_SECONDS
         self.stack, self.model, self.emulator, self.caller = stack, model, emulator, caller
         self.url = stack.url
-        self.http: httpx2.Client = self.connection.http
+        self.http = cast(httpx2.Client, self.connection.io.http)
         self.http.base_url = httpx2.URL(stack.url)
         headers = {
             name: json.dumps(each) for name, each in (("X-Sinan-Claims", claims), ("X-Sinan-User", user)) if each
