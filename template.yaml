@@ -23,7 +23,7 @@ Parameters:
   Bedrock: {Type: String, Default: "false", AllowedValues: ["false", "true"], Description: Allow Bedrock inference}
   SecretArns: {Type: String, Default: "", AllowedPattern: '(arn:\S+)?', Description: "Comma-separated ARNs of the secrets that providers, remote servers and get_secret may read"}
   PolicyArns: {Type: String, Default: "", AllowedPattern: '(arn:\S+)?', Description: Comma-separated IAM policies for your tools}
-  RetentionDays: {Type: Number, Default: 0, MinValue: 0, Description: Days to keep conversations. 0 keeps them}
+  RetentionDays: {Type: Number, Default: 0, MinValue: 0, Description: Whole days to keep conversations and their files. 0 keeps them}
   LogRetentionDays: {Type: Number, Default: 30, AllowedValues: [1, 7, 14, 30, 90, 180, 365, 731, 3653], Description: Days to keep logs}
   LeaseSeconds: {Type: Number, Default: 30, MinValue: 10, MaxValue: 300, Description: How soon a dead run is picked up}
   MemorySize: {Type: Number, Default: 1024, MinValue: 512, MaxValue: 10240, Description: MB for the API and the worker}
@@ -63,6 +63,7 @@ Conditions:
   HasSecrets: !Not [!Equals [!Ref SecretArns, ""]]
   HasPolicies: !Not [!Equals [!Ref PolicyArns, ""]]
   Reserved: !Not [!Equals [!Ref ApiConcurrency, "0"]]
+  Retention: !Not [!Equals [!Ref RetentionDays, "0"]]
   Snapshots: !Equals [!Ref SnapStart, "true"]
   Traced: !Not [!Equals [!Ref Tracing, "off"]]
   HasOtlpHeaders: !Not [!Equals [!Ref OtlpHeadersSecret, ""]]
@@ -76,6 +77,7 @@ Globals:
     Environment:
       Variables:
         SINAN_TABLE: !Ref Table
+        SINAN_BUCKET: !Ref FileBucket
         SINAN_QUEUE_URL: !Ref JobQueue
         SINAN_EVENT_BUS: !Ref EventBus
         SINAN_LEASE_SECONDS: !Ref LeaseSeconds
@@ -289,6 +291,40 @@ Resources:
       SSESpecification: {SSEEnabled: true}
       PointInTimeRecoverySpecification: {PointInTimeRecoveryEnabled: true}
 
+  FileBucket:
+    Type: AWS::S3::Bucket
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      PublicAccessBlockConfiguration: {BlockPublicAcls: true, BlockPublicPolicy: true, IgnorePublicAcls: true, RestrictPublicBuckets: true}
+      OwnershipControls: {Rules: [{ObjectOwnership: BucketOwnerEnforced}]}
+      BucketEncryption: {ServerSideEncryptionConfiguration: [{ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}}]}
+      CorsConfiguration: !If
+        - Cors
+        - CorsRules: [{AllowedOrigins: !Split [",", !Ref CorsOrigins], AllowedMethods: [GET, POST], AllowedHeaders: ["*"], MaxAge: 3600}]
+        - !Ref AWS::NoValue
+      LifecycleConfiguration:
+        Rules:
+          - {Id: abandoned-uploads, Status: Enabled, Prefix: uploads/, ExpirationInDays: 1}
+          # A file has this tag until a stored run refers to it.
+          - {Id: provisional-files, Status: Enabled, TagFilters: [{Key: state, Value: provisional}], ExpirationInDays: 1}
+          - !If [Retention, {Id: retention, Status: Enabled, Prefix: files/, ExpirationInDays: !Ref RetentionDays}, !Ref AWS::NoValue]
+
+  FileBucketPolicy:
+    Type: AWS::S3::BucketPolicy
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      Bucket: !Ref FileBucket
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Deny
+            Principal: "*"
+            Action: "s3:*"
+            Resource: [!GetAtt FileBucket.Arn, !Sub "${FileBucket.Arn}/*"]
+            Condition: {Bool: {"aws:SecureTransport": "false"}}
+
   JobQueue:
     Type: AWS::SQS::Queue
     Properties:
@@ -321,6 +357,10 @@ Resources:
           - {Effect: Allow, Action: dynamodb:Query, Resource: !Sub "${Table.Arn}/index/*"}
           # Tools run under this policy, and must not be able to read or make API keys.
           - {Effect: Deny, Action: "dynamodb:*", Resource: !GetAtt Table.Arn, Condition: {"ForAnyValue:StringLike": {"dynamodb:LeadingKeys": ["key#*"]}}}
+          - {Effect: Allow, Action: [s3:GetObject, s3:PutObject, s3:DeleteObject], Resource: !Sub "${FileBucket.Arn}/uploads/*"}
+          - {Effect: Allow, Action: [s3:GetObject, s3:PutObject, s3:DeleteObject, s3:PutObjectTagging, s3:DeleteObjectTagging], Resource: !Sub "${FileBucket.Arn}/files/*"}
+          # Without this, S3 would also answer 403 for an object that is not there.
+          - {Effect: Allow, Action: s3:ListBucket, Resource: !GetAtt FileBucket.Arn}
           - {Effect: Allow, Action: sqs:SendMessage, Resource: !GetAtt JobQueue.Arn}
           - {Effect: Allow, Action: events:PutEvents, Resource: !GetAtt EventBus.Arn}
           - {Effect: Allow, Action: secretsmanager:GetSecretValue, Resource: !If [OwnSecret, !Ref ModelSecret, !Ref ModelSecretArn]}
@@ -390,6 +430,7 @@ Outputs:
   InvokeArn: {Value: !Sub "arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/live/*"}
   ModelSecretArn: {Value: !If [OwnSecret, !Ref ModelSecret, !Ref ModelSecretArn]}
   TableName: {Value: !Ref Table}
+  BucketName: {Value: !Ref FileBucket}
   QueueUrl: {Value: !Ref JobQueue}
   QueueArn: {Value: !GetAtt JobQueue.Arn}
   DeadLetterQueueUrl: {Value: !Ref DeadLetterQueue}

@@ -79,6 +79,7 @@ from sinan_core.sdk.failures import classify_run_error
 from sinan_core.sdk.outputs import recover_invalid_final_output
 from sinan_core.sdk.tool_errors import structured_tool_error
 from sinan_core.secrets_cache import get_secret
+from sinan_core.types.files import File, FileInfo
 from sinan_core.types.users import User
 
 __all__ = [
@@ -99,6 +100,8 @@ __all__ = [
     "ChatResponse",
     "DynamoDBSession",
     "Fallback",
+    "File",
+    "FileInfo",
     "GuardrailCategory",
     "GuardrailDefinition",
     "GuardrailRegistry",

@@ -14,6 +14,7 @@ from botocore.awsrequest import AWSResponse
 from botocore.config import Config
 
 SERVICES = ("dynamodb", "sqs", "events", "secretsmanager")
+"""Those that a function primes at its start. S3's client is made when a file first needs it."""
 
 _CONFIG = Config(
     connect_timeout=2,
@@ -31,8 +32,15 @@ _session = cache(botocore.session.get_session)
 def client(service: str, endpoint: str | None = None) -> Any:
     with _lock:
         if (service, endpoint) not in _clients:
-            _clients[service, endpoint] = _session().create_client(service, endpoint_url=endpoint, config=_CONFIG)
+            config = _CONFIG.merge(_for_s3(endpoint)) if service == "s3" else _CONFIG
+            _clients[service, endpoint] = _session().create_client(service, endpoint_url=endpoint, config=config)
         return _clients[service, endpoint]
+
+
+def _for_s3(endpoint: str | None) -> Config:
+    """Left alone, botocore presigns with SigV2, for a global address that redirects where a browser will not follow."""
+    addressing = {"addressing_style": "path" if endpoint else "virtual"}
+    return Config(signature_version="s3v4", read_timeout=20, s3=addressing)
 
 
 @contextmanager

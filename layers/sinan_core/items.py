@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from sinan_core.plain_json import dumps, embedded_json, loads_strictly
 from sinan_core.text import shortened
 from sinan_core.types.runs import Citation
+from sinan_core.types.sessions import Message, text_in
 
 Item = dict[str, Any]
 ToolOutput = str | list[Item]
@@ -27,6 +28,7 @@ WITHHELD_ARGUMENTS = dumps({"withheld": True})
 BULKY_CHARS = 1500
 """An item longer than this is worth abridging."""
 _ABRIDGED_CHARS = 500
+_WITH_PARTS = ("message", "function_call_output")
 
 
 def text_of(item: Mapping[str, Any]) -> str:
@@ -40,9 +42,54 @@ def with_text(message: Mapping[str, Any], text: str) -> Item:
     return {**message, "content": text if plain else [{"type": "output_text", "text": text, "annotations": []}]}
 
 
-def user_message(text: str) -> list[Item]:
+def user_message(message: Message) -> list[Item]:
     """Nothing for an empty text: the run then answers the history as it stands."""
-    return [{"role": "user", "content": text}] if text else []
+    if isinstance(message, str) or not any(map(is_reference, message)):
+        return [{"role": "user", "content": text}] if (text := text_in(message)) else []
+    parts = [text_part(part["text"]) if part["type"] == "text" else part for part in message]
+    return [{"role": "user", "content": parts}]
+
+
+def text_part(text: str) -> Item:
+    return {"type": "input_text", "text": text}
+
+
+def parts_of(item: Mapping[str, Any]) -> list[Item]:
+    """The parts of a message to the model, or of a result. Plain text and any other item have none."""
+    parts = None if item.get("role") == "assistant" else item.get("content") if "role" in item else item.get("output")
+    return parts if isinstance(parts, list) and item.get("type", "message") in _WITH_PARTS else []
+
+
+def with_parts(item: Item, parts: str | list[Item]) -> Item:
+    """Parts that are all text become plain text, which every host takes."""
+    is_text = not isinstance(parts, str) and all("text" in part for part in parts)
+    return {**item, "content" if "role" in item else "output": output_as_text(parts) if is_text else parts}
+
+
+def is_reference(part: Mapping[str, Any]) -> bool:
+    """Whether it is a `FilePart`, which stands for a stored file. No provider knows it."""
+    return part.get("type") == "file" and "file_id" in part
+
+
+def references_in(items: Iterable[Mapping[str, Any]]) -> list[Item]:
+    return [part for item in items for part in parts_of(item) if is_reference(part)]
+
+
+def file_label(reference: Mapping[str, Any], remark: str = "") -> str:
+    """What a model is told of a stored file. The id is for it to pass to tools."""
+    role = "The user has been given the file" if reference.get("tool") else "Attached file"
+    facts = f"{reference.get('media_type')}, {reference.get('size')} bytes, file_id {reference['file_id']}"
+    return f"[{role} {dumps(reference.get('name'))} ({facts}).{remark and ' '}{remark}]"
+
+
+def without_references(
+    item: Item, stays: Callable[[Item], bool] = lambda reference: False, remark: str = "Its content is left out here."
+) -> Item:
+    """The item with a note in place of each stored file."""
+    parts = parts_of(item)
+    goes = [is_reference(part) and not stays(part) for part in parts]
+    notes = (text_part(file_label(part, remark)) if gone else part for part, gone in zip(parts, goes, strict=True))
+    return with_parts(item, list(notes)) if any(goes) else item
 
 
 def calls_in(output: Sequence[Item]) -> list[Item]:
@@ -97,16 +144,20 @@ def output_as_text(output: ToolOutput) -> str:
     """A result's text, with a word in brackets for each image or file."""
     if isinstance(output, str):
         return output
-    return "\n".join(part["text"] if "text" in part else f"[{part['type'].removeprefix('input_')}]" for part in output)
+    return "\n".join(map(_part_as_text, output))
+
+
+def _part_as_text(part: Item) -> str:
+    if is_reference(part):
+        return file_label(part)
+    return str(part["text"]) if "text" in part else f"[{part['type'].removeprefix('input_')}]"
 
 
 def without_media(item: Item) -> Item:
-    """The message or result with a note in place of each image or file. Any other item is returned as it is."""
-    key = "output" if item.get("type") == "function_call_output" else "content"
-    parts = item.get(key)
-    if item.get("role") == "assistant" or not isinstance(parts, list) or all("text" in part for part in parts):
+    """The message or result with a note in place of each image or file. References are small, and stay."""
+    if all("text" in part or is_reference(part) for part in parts_of(item)):
         return item
-    return {**item, key: f"{output_as_text(parts)}\n[The images and files named above are left out here.]"}
+    return with_parts(item, f"{output_as_text(parts_of(item))}\n[The images and files named above are left out here.]")
 
 
 def abridged(item: Item) -> Item:

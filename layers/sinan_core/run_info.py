@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import logging
 from collections.abc import Callable, Coroutine, Iterator, Mapping
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from functools import partial
 from typing import Any, Protocol
 
 from sinan_core.errors import ToolError
+from sinan_core.types.files import File, FileInfo
 from sinan_core.types.users import User
 
 log = logging.getLogger("sinan")
@@ -28,9 +30,17 @@ class Resumable(Protocol):
     def wait_for(self, signal: str, timeout: float | None) -> Coroutine[Any, Any, Any]: ...
 
 
+class ConversationFiles(Protocol):
+    """What the runtime gives a run. Both methods block."""
+
+    def listed(self) -> list[FileInfo]: ...
+
+    def read(self, file_id: str) -> File: ...
+
+
 @dataclass(frozen=True)
 class RunInfo:
-    """The four methods are for a tool that is `resumable`. Its body starts again from the top after each wait."""
+    """`step`, `ask`, `sleep` and `wait_for` are for a `resumable` tool, whose body starts again after each wait."""
 
     caller: str
     """The verified credential. A request's `context` is only what the client says."""
@@ -41,6 +51,25 @@ class RunInfo:
     user: User | None = None
     """The end user whom the caller is or acts for. A back end that acts for itself has none."""
     resumable: Resumable | None = field(default=None, repr=False, compare=False)
+    stored_files: ConversationFiles | None = field(default=None, repr=False, compare=False)
+
+    async def files(self) -> list[FileInfo]:
+        """The conversation's attachments and what its tools have returned, oldest first."""
+        return await asyncio.to_thread(self.files_sync)
+
+    async def read_file(self, file_id: str) -> File:
+        """Raises a `ToolError`, which the model may read, unless the file is one of this session's."""
+        return await asyncio.to_thread(self.read_file_sync, file_id)
+
+    def files_sync(self) -> list[FileInfo]:
+        """As `files`, for a tool that is not `async`."""
+        return self.stored_files.listed() if self.stored_files else []
+
+    def read_file_sync(self, file_id: str) -> File:
+        """As `read_file`, for a tool that is not `async`."""
+        if self.stored_files is None:
+            raise ToolError("This call is not part of a conversation, and so has no files.")
+        return self.stored_files.read(file_id)
 
     def step(
         self, name: str, function: Callable[..., Any], /, *args: Any, idempotent: bool = False, **kwargs: Any

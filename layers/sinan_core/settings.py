@@ -18,6 +18,7 @@ class Settings:
     queue_url: str = ""
     dlq_url: str = ""
     event_bus: str | None = None
+    bucket: str | None = None
     config_dir: Path = Path("/opt/config")
     lease_seconds: float = 30
     retry_seconds: float = 2
@@ -68,6 +69,7 @@ _VARIABLES: dict[str, tuple[str, Callable[[str], Any]]] = {
     "queue_url": ("SINAN_QUEUE_URL", str),
     "dlq_url": ("SINAN_DLQ_URL", str),
     "event_bus": ("SINAN_EVENT_BUS", str),
+    "bucket": ("SINAN_BUCKET", str),
     "config_dir": ("SINAN_CONFIG_DIR", Path),
     "lease_seconds": ("SINAN_LEASE_SECONDS", _number(0.1)),
     "retry_seconds": ("SINAN_RETRY_SECONDS", _number(0)),

@@ -10,7 +10,7 @@ import pytest
 import sinan_core as sinan
 from sinan_core.runtime.journal.history import WITHHELD_RESULT
 from sinan_core.testing import HttpError, Reply, Usage, call
-from tests.support import agency
+from tests.support import agency, files
 from tests.support.kit import assert_usage, events_in, outline, results
 
 OVERFLOW = HttpError(400, "context_length_exceeded")
@@ -408,6 +408,19 @@ async def test_as_a_sub_agent(case, catalog_of, model, effects):
     assert (run["response"], effects) == ("relayed", case.effects)
     case.check_usage(run["usage"], more=2)
     assert case.check(model.requests[1:-1])
+
+
+@pytest.mark.parametrize("door", DOORS)
+def test_files_come_in_and_go_out_through_a_door(door, catalog_of, make_sinan, model):
+    catalog = catalog_of(python=files.PYTHON, desk={"tools": files.TOOLS})
+    model.script(files.rule, call("export", text="a,b"), "done")
+
+    run, history = DOORS[door](catalog, make_sinan, "desk", [files.text("What is it?"), files.inline()])
+
+    assert (run["response"], [file["name"] for file in run["files"]]) == ("done", ["report.csv"])
+    assert [request.attachments for request in model.requests] == [[("image/png", files.PNG)]] * 3
+    assert results(model.requests[1]) == [f"cat.png has {len(files.PNG)} bytes"]
+    assert ("cat.png" in json.dumps(history), "base64" in json.dumps(history)) == (True, False)
 
 
 PAUSES = {

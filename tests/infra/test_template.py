@@ -4,6 +4,8 @@ import re
 import pytest
 
 from sinan_core.settings import Settings
+from sinan_core.stores.files.bucket import PROVISIONAL
+from sinan_core.stores.files.files import PROVISIONAL_SECONDS
 from tests.support.cloudformation import Stack, deployed, monitoring, source, transform, watched_metrics
 from tests.support.iam import allows, statements
 
@@ -117,6 +119,33 @@ def test_the_table_outlives_the_stack_and_every_log_expires():
     assert groups == [{"RetentionInDays": "30"}] * 3
 
 
+def test_the_bucket_is_private_encrypted_and_outlives_the_stack():
+    stack = deployed()
+    bucket, [rule] = stack["FileBucket"], stack["FileBucketPolicy"]["PolicyDocument"]["Statement"]
+    assert list(bucket["PublicAccessBlockConfiguration"].values()) == [True] * 4
+    assert "AES256" in json.dumps(bucket["BucketEncryption"])
+    assert (rule["Effect"], rule["Condition"]) == ("Deny", {"Bool": {"aws:SecureTransport": "false"}})
+    assert rule["Resource"] == ["FileBucket.Arn", "FileBucket.Arn/*"]
+    assert {stack.resources[name]["DeletionPolicy"] for name in ("FileBucket", "FileBucketPolicy")} == {
+        "RetainExceptOnCreate"
+    }
+    assert "CorsConfiguration" not in bucket
+    [cors] = deployed(SignIn="iam", CorsOrigins=ORIGINS)["FileBucket"]["CorsConfiguration"]["CorsRules"]
+    assert (cors["AllowedOrigins"], cors["AllowedMethods"]) == (ORIGINS.split(","), ["GET", "POST"])
+
+
+def test_the_bucket_expires_what_no_run_has_kept_and_what_has_outlived_retention():
+    def days(stack):
+        rules = stack["FileBucket"]["LifecycleConfiguration"]["Rules"]
+        return {
+            rule.get("Prefix") or "{Key}={Value}".format(**rule["TagFilters"][0]): int(rule["ExpirationInDays"])
+            for rule in rules
+        }
+
+    abandoned = dict.fromkeys(["uploads/", PROVISIONAL], PROVISIONAL_SECONDS // 86_400)
+    assert (days(deployed()), days(deployed(RetentionDays="7"))) == (abandoned, abandoned | {"files/": 7})
+
+
 def test_parameters_reach_the_settings(monkeypatch):
     stack = deployed(
         CorsOrigins=ORIGINS,
@@ -137,6 +166,7 @@ def test_parameters_reach_the_settings(monkeypatch):
         queue_url="JobQueue",
         dlq_url="DeadLetterQueue",
         event_bus="EventBus",
+        bucket="FileBucket",
         lease_seconds=20,
         retention_days=7,
         model_secret=SECRET,

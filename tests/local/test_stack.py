@@ -109,8 +109,8 @@ def test_stopping_cuts_off_a_stalled_request_quietly(sinan, caplog):
 def test_the_users_own_credentials_sign_nothing_and_stay_set(emulator, resources, monkeypatch):
     monkeypatch.setenv("AWS_ACCESS_KEY_ID", "users-own")
     monkeypatch.setenv("AWS_PROFILE", "expired")
-    connect(f"{emulator.url}/own")
-    Resources(f"{emulator.url}/own", resources.table).drop()
+    connect(endpoint := emulator.url.replace("127.0.0.1", "localhost"))  # one that has no clients yet
+    Resources(endpoint, resources.table).drop()
     assert {each.access_key for each in emulator.calls} == {"local"}
     assert (os.environ["AWS_ACCESS_KEY_ID"], os.environ["AWS_PROFILE"]) == ("users-own", "expired")
 

@@ -9,6 +9,7 @@ RESOURCES = {
     "table": "Table.Arn",
     "jobs.fifo": "JobQueue.Arn",
     "dlq.fifo": "DeadLetterQueue.Arn",
+    "filebucket": "FileBucket.Arn",
     "runs": "EventBus.Arn",
 }
 TRANSACTION_ACTIONS = {
@@ -17,6 +18,7 @@ TRANSACTION_ACTIONS = {
     "Delete": "DeleteItem",
     "ConditionCheck": "ConditionCheckItem",
 }
+S3_ACTIONS = {"CopyObject": "PutObject", "PostObject": "PutObject", "ListObjectsV2": "ListBucket"}
 QUANTIFIERS = {"ForAnyValue:StringLike": any, "ForAllValues:StringLike": all}
 
 
@@ -64,6 +66,16 @@ def _permissions(service, operation, request):
         row = request.get("Key") or request.get("Item")
         key = row["pk"] if row else request["ExpressionAttributeValues"][":pk"]
         yield f"dynamodb:{operation}", table, (key["S"].partition("#")[0] + "#",)
+    elif service == "s3":
+        bucket = _resource(request["Bucket"])
+        resource = f"{bucket}/{request['Key'].partition('/')[0]}/" if "Key" in request else bucket
+        if operation != "Options":  # a browser's preflight has no signature
+            yield f"s3:{S3_ACTIONS.get(operation, operation)}", resource, ()
+        if "Tagging" in request:
+            yield "s3:PutObjectTagging", resource, ()
+        if "CopySource" in request:
+            source, _, key = request["CopySource"].partition("/")
+            yield from _permissions(service, "GetObject", {"Bucket": source, "Key": key})
     elif service == "sqs":
         yield f"sqs:{operation.removesuffix('Batch')}", _resource(request["QueueUrl"]), ()
     elif service == "events":

@@ -2,9 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Discriminator,
+    Field,
+    Tag,
+    TypeAdapter,
+    ValidationError,
+    WrapValidator,
+)
 
 from sinan_core.errors import Refusal
 from sinan_core.plain_json import made_plain
@@ -16,6 +26,7 @@ from sinan_core.types.sessions import OnBusy
 from sinan_core.types.users import Identity, User
 
 MAX_NESTING = 32
+MAX_PARTS = 100
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -75,8 +86,68 @@ class ClientToolBody(Strict):
     parameters: JsonObject = Field(default_factory=dict, description="A JSON Schema of an object.")
 
 
+Text = Annotated[str, Field(min_length=1, json_schema_extra={"pattern": r"\S"}), AfterValidator(_not_blank)]
+MediaType = Annotated[str, Field(max_length=255, description="If it is empty, it goes by the name's extension.")]
+FileName = Annotated[str, Field(max_length=1024)]
+
+
+class TextPartBody(Strict):
+    type: Literal["text"]
+    text: str
+
+
+class StoredFileBody(Strict):
+    """An upload, or a file of an earlier turn. That turn's part can be sent as it is: only its id counts."""
+
+    type: Literal["file"]
+    file_id: Id
+    media_type: MediaType | None = None
+    name: FileName | None = None
+    size: int | None = None
+
+
+class InlineFileBody(Strict):
+    type: Literal["file"]
+    media_type: MediaType
+    data: str = Field(description="In base64.")
+    name: FileName | None = None
+
+
+def _kind_of_part(part: Any) -> str | None:
+    kind = part.get("type") if isinstance(part, dict) else None
+    if kind == "file":
+        return "file" if "file_id" in part else "inline"
+    return "text" if kind == "text" else None
+
+
+def _as_message(parts: list[Any]) -> list[Any]:
+    if not (said := [part for part in parts if part.type == "file" or part.text.strip()]):
+        raise ValueError("the message is empty")
+    return said
+
+
+_NOT_A_PART = "a part is {type: text, text}, {type: file, file_id} or {type: file, media_type, data}"
+_PartBody = Annotated[
+    Annotated[TextPartBody, Tag("text")]
+    | Annotated[StoredFileBody, Tag("file")]
+    | Annotated[InlineFileBody, Tag("inline")],
+    Discriminator(_kind_of_part, custom_error_type="invalid_part", custom_error_message=_NOT_A_PART),
+]
+Parts = Annotated[list[_PartBody], Field(min_length=1, max_length=MAX_PARTS), AfterValidator(_as_message)]
+_PARTS = TypeAdapter[list[Any]](Parts, config=ConfigDict(defer_build=True))
+
+
+def _text_or_parts(message: Any, validate_both: Any) -> Any:
+    """A union would report each mistake once for each of its members."""
+    if isinstance(message, list):
+        return _PARTS.validate_python(message)
+    if not isinstance(message, str):
+        raise ValueError("it must be text, or a list of parts")
+    return _not_blank(message)
+
+
 class NewTurn(Strict):
-    message: Annotated[str, Field(min_length=1, json_schema_extra={"pattern": r"\S"}), AfterValidator(_not_blank)]
+    message: Annotated[Text | Parts, WrapValidator(_text_or_parts)]
     session_id: Id | None = Field(None, description="Left out, a new session is made.")
     context: JsonObject | None = Field(
         None,
@@ -93,9 +164,12 @@ class NewTurn(Strict):
         tools = [
             ClientTool(name=each.name, description=each.description, parameters=each.parameters) for each in self.tools
         ]
+        message: Any = self.message
+        if isinstance(message, list):
+            message = [part.model_dump(exclude_none=True) for part in message]
         return RunRequest(
             agent,
-            self.message,
+            message,
             identity,
             self.session_id,
             run_id,

@@ -44,7 +44,7 @@ class Service:
         self.settings = settings
         self.clock = clock
         self.announces = bool(settings.event_bus)
-        store = dynamodb_store(settings.table, settings, clock=clock)
+        store = dynamodb_store(settings.table, settings, clock=clock, needs_bucket=True)
         self.runtime = Runtime(store, Resolver(catalog), Providers(catalog.providers, settings, clock), self)
 
     @classmethod

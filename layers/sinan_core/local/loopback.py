@@ -24,18 +24,24 @@ class Exchange(BaseHTTPRequestHandler):
         self.body = self.rfile.read(length := int(self.headers.get("content-length", 0)))
         if len(self.body) < length:
             raise ConnectionAbortedError
-        if "origin" in self.headers:
+        if self.server.owner.serves_pages(self):
+            self.server.owner.handle(self)
+        elif self.command != "POST":
+            self.answer(501, b'{"message": "This server takes only POST."}')
+        elif "origin" in self.headers:
             self.answer(403, b'{"message": "Web pages may not call this server."}')
         else:
             self.server.owner.handle(self)
+
+    do_GET = do_HEAD = do_PUT = do_DELETE = do_OPTIONS = do_POST
 
     def log_message(self, format: str, *args: Any) -> None:
         pass
 
     def answer(self, status: int, body: bytes, headers: Mapping[str, str] | None = None) -> None:
         """Send a whole response in one write."""
-        fields = {"content-type": "application/json", **(headers or {}), "content-length": str(len(body))}
-        self.wfile.write(_head(status, fields) + body)
+        fields = {"content-type": "application/json", "content-length": str(len(body)), **(headers or {})}
+        self.wfile.write(_head(status, fields) + (b"" if self.command == "HEAD" else body))
 
     def begin_stream(self) -> None:
         self.wfile.write(_head(200, {"content-type": "text/event-stream", "transfer-encoding": "chunked"}))
@@ -100,6 +106,10 @@ class LoopbackServer:
 
     def handle(self, exchange: Exchange) -> None:
         raise NotImplementedError
+
+    def serves_pages(self, exchange: Exchange) -> bool:
+        """Whether `handle` takes this request with any method, and itself decides which web pages may send it."""
+        return False
 
     def start(self) -> Self:
         self._listener = _Listener(self.port, self)

@@ -1,8 +1,9 @@
-"""The template's table, queues and event bus, created on an emulator."""
+"""The template's table, bucket, queues and event bus, created on an emulator."""
 
 import json
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
@@ -11,6 +12,7 @@ from unittest import mock
 from sinan_core import aws
 from sinan_core.local.template import Template, TemplateError
 from sinan_core.settings import Settings
+from sinan_core.stores.files.bucket import Bucket
 
 ACCOUNT = "123456789012"
 REGION = "us-east-1"
@@ -39,7 +41,7 @@ _QUEUE_KEYS = (
 def connect(endpoint: str) -> None:
     """Make Sinan's cached clients for this endpoint with fake credentials. Tools and Bedrock keep the user's own."""
     with _fake_environment():
-        for service in aws.SERVICES:
+        for service in (*aws.SERVICES, "s3"):
             aws.client(service, endpoint)
 
 
@@ -72,6 +74,7 @@ class Resources:
         self.queue_arn = self._lookup("JobQueue.Arn")
         self.dlq_url = self._lookup("DeadLetterQueue")
         self.event_bus = self._lookup("EventBus")
+        self.bucket = self._lookup("FileBucket") if self.template.has("FileBucket") else None
 
     def settings(self, base: Settings | None = None) -> Settings:
         """Settings that point at these resources."""
@@ -81,6 +84,7 @@ class Resources:
             queue_url=self.queue_url,
             dlq_url=self.dlq_url,
             event_bus=self.event_bus,
+            bucket=self.bucket,
             aws_endpoint=self.endpoint,
         )
 
@@ -94,10 +98,17 @@ class Resources:
             "SINAN_QUEUE_URL": self.queue_url,
             "SINAN_DLQ_URL": self.dlq_url,
             "SINAN_EVENT_BUS": self.event_bus,
+            "SINAN_BUCKET": self.bucket or "",
         }
 
     def client(self, service: str) -> Any:
         return aws.client(service, self.endpoint)
+
+    def allow_origins(self, origins: Sequence[str]) -> None:
+        """Let these web pages use the bucket, as CorsOrigins does."""
+        if self.bucket:
+            rule = {"AllowedOrigins": list(origins), "AllowedMethods": ["GET", "POST"], "AllowedHeaders": ["*"]}
+            self.client("s3").put_bucket_cors(Bucket=self.bucket, CORSConfiguration={"CORSRules": [rule]})
 
     def drop(self) -> None:
         """Delete the resources and all that they hold."""
@@ -105,6 +116,11 @@ class Resources:
         self.client("sqs").delete_queue(QueueUrl=self.queue_url)
         self.client("sqs").delete_queue(QueueUrl=self.dlq_url)
         self.client("events").delete_event_bus(Name=self.event_bus)
+        if self.bucket:
+            bucket = Bucket(self.bucket, self.endpoint)
+            for key in list(bucket.keys("")):
+                bucket.delete(key)
+            self.client("s3").delete_bucket(Bucket=self.bucket)
 
     def _lookup(self, name: str) -> str:
         """The value of a `Ref` or `GetAtt`. A resource is created when it is first named."""
@@ -118,6 +134,8 @@ class Resources:
                     self._create_queue(resource, default_name)
                 case "AWS::Events::EventBus":
                     self._create_bus(resource)
+                case "AWS::S3::Bucket":
+                    self._create_bucket(resource, default_name)
         if name not in self._known:
             raise TemplateError(f"{self.template.path}: the local stack has no stand-in for {name}.")
         return self._known[name]
@@ -169,6 +187,12 @@ class Resources:
             url = sqs.create_queue(QueueName=name, Attributes=attributes)["QueueUrl"]
         arn = sqs.get_queue_attributes(QueueUrl=url, AttributeNames=["QueueArn"])["Attributes"]["QueueArn"]
         self._known |= {resource: url, f"{resource}.Arn": arn}
+
+    def _create_bucket(self, resource: str, name: str) -> None:
+        s3, name = self.client("s3"), re.sub(r"[^a-z0-9-]", "-", name.lower())[-63:]
+        with suppress(s3.exceptions.BucketAlreadyOwnedByYou):
+            s3.create_bucket(Bucket=name)
+        self._known |= {resource: name, f"{resource}.Arn": f"arn:aws:s3:::{name}"}
 
     def _create_bus(self, resource: str) -> None:
         events, name = self.client("events"), self._properties(resource, "Name")["Name"]

@@ -16,6 +16,7 @@ from sinan_core.doors.sqs import Worker
 from sinan_core.hosting.service import Service
 from sinan_core.local.emulator import Emulator
 from sinan_core.local.gateway import DEFAULT_CALLER, Gateway, LocalOnly
+from sinan_core.local.loopback import HOST
 from sinan_core.local.model import ModelRequest, ModelServer, Reply, demo
 from sinan_core.local.poller import Poller
 from sinan_core.local.resources import Resources, connect
@@ -35,7 +36,7 @@ class Stack:
 
     Args:
         catalog: A catalog, or the folder to load one from.
-        settings: By default those of the environment. The stack fills in its own table, queues and bus. When they
+        settings: By default those of the environment. The stack fills in its own AWS resources. When they
             give neither a model key nor a base URL, the demo model answers.
         aws: A running emulator, or the URL of one. By default the stack runs its own.
         name: Stands for the CloudFormation stack's name. Stacks of one name on one emulator share their data.
@@ -102,6 +103,7 @@ class Stack:
             self.web = WebServer(self._port)
             cleanup.callback(lambda: self.web.stop(self._grace_left()))
             cleanup.callback(self.poller.stop)
+            self.resources.allow_origins([self.url, self.url.replace(HOST, "localhost"), *self.settings.cors_origins])
             self.deploy(self.catalog)
             self.gateway = Gateway(self.web.versions, self._api_timeout, self.clock)
             self.web.serve(LocalOnly(self._front(self.gateway), self.settings.cors_origins))

@@ -64,6 +64,9 @@ class Template:
             node = node[key]
         return node
 
+    def has(self, resource: str) -> bool:
+        return resource in self.at("Resources")
+
     def number(self, resource: str, *keys: str) -> int:
         return int(self.resolve(self.at("Resources", resource, "Properties", *keys), str))
 

@@ -1,5 +1,6 @@
 """One registered tool as MCP clients see and call it."""
 
+import base64
 import copy
 import json
 import logging
@@ -30,12 +31,14 @@ from sinan_core.catalog.resolved import ResolvedTool
 from sinan_core.errors import RunErrorKind
 from sinan_core.mcp.context import MCPContextFactory
 from sinan_core.run_info import current_run
+from sinan_core.runtime.files.kinds import described
 from sinan_core.runtime.tool_calls import ToolCall
-from sinan_core.runtime.tool_results import ToolResult
+from sinan_core.runtime.tool_results import ToolResult, as_parts
 from sinan_core.sdk.arguments import schema_problems
 from sinan_core.sdk.callee import context_without_agent
 from sinan_core.sdk.failures import classify_run_error, log_fields, safe_message
 from sinan_core.sdk.function_tools import python_function
+from sinan_core.types.files import File
 from sinan_core.user_code import call_user_code
 
 NEEDS_APPROVAL = "needs an approval that MCP cannot wait for"
@@ -76,7 +79,7 @@ class ServedTool:
             known = classify_run_error(error) is not RunErrorKind.UNKNOWN
             result = ToolResult.error(safe_message(error) if known else f"The call {run['run_id']} failed.")
         log.info("An MCP call ended", extra={**run, "failed": result.failed})
-        parts = [{"text": result.output}] if isinstance(result.output, str) else result.output
+        parts = [*as_parts(result.output), *map(_as_part, result.files)]
         return CallToolResult(content=[_content(part) for part in parts], is_error=result.failed)
 
     def _invalid(self, arguments: dict[str, Any]) -> ToolResult | None:
@@ -123,6 +126,13 @@ def _input_schema(tool: FunctionTool) -> dict[str, Any]:
             if "required" in strict:
                 strict["required"] = [name for name in strict["required"] if name in original.get("required", ())]
     return {"type": "object", **schema}
+
+
+def _as_part(file: File) -> dict[str, Any]:
+    """An MCP call has no session to store a file in, so its client gets the content."""
+    media_type, name = described(file.media_type, file.name)
+    url = f"data:{media_type};base64,{base64.b64encode(file.data).decode()}"
+    return {"image_url" if media_type.startswith("image/") else "file_data": url, "filename": name}
 
 
 def _content(part: dict[str, Any]) -> ContentBlock:

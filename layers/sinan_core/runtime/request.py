@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypedDict
@@ -24,6 +25,10 @@ if TYPE_CHECKING:
 
 PromptBuilder = Callable[[str, list[Item], Any], str | None]
 """Writes the overflow rescue's prompt from the instructions, the turn's items and the agent's definition."""
+
+
+def new_run_id() -> str:
+    return f"run_{secrets.token_hex(16)}"
 
 
 class Origin(TypedDict):
@@ -94,9 +99,21 @@ class RunRequest:
         asked = {
             name: value for name, value in self.to_stored().items() if value and name not in ("run_id", "identity")
         }
+        asked |= {name: _with_bare_files(asked[name]) for name in ("message", "history") if name in asked}
         return RunRecord(
             self.identity.without_claims(), run_id, self.session_for(run_id), self.agent, digest(asked), local
         )
+
+
+def _with_bare_files(value: Any) -> Any:
+    """A file counts by its id alone, since a repeat of a request must be known even if the file has gone."""
+    if isinstance(value, list):
+        return [_with_bare_files(each) for each in value]
+    if not isinstance(value, dict):
+        return value
+    if value.get("type") == "file":
+        return {"file_id": value.get("file_id")}
+    return {key: _with_bare_files(each) for key, each in value.items()}
 
 
 @dataclass(frozen=True)

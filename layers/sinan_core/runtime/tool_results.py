@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from agents import ItemHelpers, ToolOutputFileContent, ToolOutputImage, ToolOutputText
 from openai.types.responses import ResponseFunctionToolCall
 
 from sinan_core.capabilities import reported_error
-from sinan_core.items import ToolOutput, output_as_text
+from sinan_core.items import Item, ToolOutput, is_reference, output_as_text, text_part
 from sinan_core.plain_json import as_text, made_plain
 from sinan_core.sdk.callee import error_json
 from sinan_core.sdk.failures import log_fields
 from sinan_core.text import shortened
+from sinan_core.types.files import File
 
 MAX_RESULT_CHARS = 16_000_000
 
@@ -30,10 +32,17 @@ class ToolResult(NamedTuple):
     """The call was cut off, and may or may not have taken effect."""
     value: Any = None
     """What the tool returned, if `output` was made of that."""
+    files: Sequence[File] = ()
+    """Those that it has returned for the user. `output` has the rest."""
 
     @classmethod
     def of(cls, value: Any) -> ToolResult:
         """Never raises: the tool has run, so something must be recorded."""
+        values = value if isinstance(value, list | tuple) else [value]
+        if files := [each for each in values if isinstance(each, File)]:
+            rest = [cls.of(each) for each in values if not isinstance(each, File)]
+            parts = [part for each in rest for part in as_parts(each.output)]
+            return cls(within(parts, MAX_RESULT_CHARS), any(each.failed for each in rest), files=files)
         try:
             output = _content_parts(value) or as_text(value)
         except Exception as error:
@@ -51,6 +60,10 @@ class ToolResult(NamedTuple):
         return output_as_text(self.output)
 
 
+def as_parts(output: ToolOutput) -> list[Item]:
+    return [text_part(output)] if isinstance(output, str) else output
+
+
 def size_of(output: ToolOutput) -> int:
     if isinstance(output, str):
         return len(output)
@@ -66,7 +79,7 @@ def within(output: ToolOutput, limit: int, *, count_media: bool = True) -> ToolO
         if "text" in part:
             parts.append({**part, "text": shortened(part["text"], max(limit, 0))})
             limit -= len(part["text"])
-        elif count_media and size_of([part]) > limit:
+        elif count_media and not is_reference(part) and size_of([part]) > limit:
             parts.append({"type": "input_text", "text": _TOO_LARGE})
         else:
             parts.append(part)

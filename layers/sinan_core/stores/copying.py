@@ -11,13 +11,14 @@ from itertools import islice
 
 from sinan_core.errors import StorageUnavailable
 from sinan_core.items import Item
+from sinan_core.stores.files.files import Files
 from sinan_core.stores.gaps import Gaps
 from sinan_core.stores.head import NOBODY, Head, HeadFields, SessionKey
 from sinan_core.stores.history import History
 from sinan_core.stores.hold import Hold, LeaseLost
 from sinan_core.stores.rows import Rows
 from sinan_core.stores.tables.table import Row
-from sinan_core.stores.turn_rows import EndedTurn, copied_turn_write, turn_write
+from sinan_core.stores.turn_rows import EndedTurn, copied_turn_write, file_ids_in, turn_write
 from sinan_core.types.sessions import Session, Turn
 
 
@@ -28,9 +29,10 @@ class Copying:
     can delete with whatever had been copied.
     """
 
-    def __init__(self, rows: Rows, history: History, lease_seconds: float) -> None:
+    def __init__(self, rows: Rows, history: History, files: Files, lease_seconds: float) -> None:
         self._rows = rows
         self._history = history
+        self._files = files
         self._lease_seconds = lease_seconds
 
     def copy(self, source: Head, before: int, agent: str | None, to: SessionKey, more: Sequence[Item]) -> Session:
@@ -77,7 +79,12 @@ class Copying:
         with ThreadPoolExecutor(16) as pool:
             while batch := list(islice(found, 64)):
                 hold.keep()
-                list(pool.map(partial(self._copy_row, source.key, hold.key), batch))
+                list(pool.map(partial(self._copy_row, source.key, Head(hold.key, floor=source.floor)), batch))
 
-    def _copy_row(self, source: SessionKey, to: SessionKey, row: Row) -> None:
-        self._rows.write(copied_turn_write(self._rows, row, source, to))
+    def _copy_row(self, source: SessionKey, to: Head, row: Row) -> None:
+        """The fork gets files of its own, so that deleting either session leaves the other whole."""
+        for file_id in file_ids_in(self._rows, row):
+            held = self._files.find(source.owner, file_id, source)
+            if copy := held and self._files.add_copy(to, row["run"], held):
+                self._files.keep([copy], row.get("expires"))
+        self._rows.write(copied_turn_write(self._rows, row, source, to.key))

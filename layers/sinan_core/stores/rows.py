@@ -95,20 +95,24 @@ class Rows:
         """
         write_id = secrets.token_hex(8)
         stamped = [_stamped(write, write_id) for write in writes]
-        for delay in (*_RETRY_DELAYS, None):
-            try:
-                self.table.write(stamped)
-                break
-            except Conflict as conflict:
-                conflict.found = self.get(writes[0].pk, writes[0].sk)
-                if conflict.found and conflict.found["w"] == write_id:
-                    break
+        try:
+            self.patiently(lambda: self.table.write(stamped))
+        except Conflict as conflict:
+            conflict.found = self.get(writes[0].pk, writes[0].sk)
+            if not (conflict.found and conflict.found["w"] == write_id):
                 raise
+        return write_id
+
+    def patiently(self, call: Callable[[], T]) -> T:
+        """Make a call again, up to twice, after a failure that may pass."""
+        for delay in _RETRY_DELAYS:
+            try:
+                return call()
             except StorageUnavailable as error:
-                if delay is None or not error.transient:
+                if not error.transient:
                     raise
                 self.clock.pause_before_retry(delay)
-        return write_id
+        return call()
 
     def try_write(self, *writes: Write) -> str | None:
         """As `write`, with `None` for a conflict."""

@@ -11,6 +11,7 @@ from typing import Any
 from sinan_core.errors import Refusal, SessionBusy
 from sinan_core.items import Item
 from sinan_core.plain_json import dumps
+from sinan_core.stores.files.files import Files
 from sinan_core.stores.head import NOBODY, Head, HeadFields, SessionKey
 from sinan_core.stores.history import History
 from sinan_core.stores.hold import Hold
@@ -38,9 +39,10 @@ _KEEP_DELETED_HEAD_SECONDS = 86_400
 class Sessions:
     """An edit is refused while a run has the session. `token` lets in the holder of a `hold`."""
 
-    def __init__(self, rows: Rows, history: History, lease_seconds: float) -> None:
+    def __init__(self, rows: Rows, history: History, files: Files, lease_seconds: float) -> None:
         self._rows = rows
         self._history = history
+        self._files = files
         self._lease_seconds = lease_seconds
 
     def items(self, key: SessionKey, limit: int | None = None) -> list[Item]:
@@ -98,7 +100,7 @@ class Sessions:
                 return last
 
     def delete(self, key: SessionKey, token: str | None = None, seen: Head | None = None) -> bool:
-        """Remove a session and its runs' content. False if there is none.
+        """Remove a session, its files and its runs' content. False if there is none.
 
         One write hides it all; the rows go afterwards, and calling again finishes an interrupted job. `seen` is the
         head from when the deletion was asked for. If another deletion has come since, what it left is a new session.
@@ -106,6 +108,7 @@ class Sessions:
         head = key.read(self._rows)
         floor_before = (seen or head).floor
         if not head.in_use and head.purged == head.floor:
+            self._files.remove_strays(head)
             return False
         while head.in_use and head.floor == floor_before:
             self._check_editable(head, token)
@@ -117,6 +120,7 @@ class Sessions:
             head = key.read(self._rows)
         self._history.forget(key)
         purge_turns(self._rows, key, head.floor)
+        self._files.remove_session(key, head.floor)
         # The head stays for a while. Without it turns would be numbered anew, and a slow deletion could take one.
         done: HeadFields = {"purged": head.floor}
         if not (head.in_use or head.holder):

@@ -6,12 +6,13 @@ import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from sinan_core.clock import REAL_CLOCK, Clock
 from sinan_core.settings import Settings
 from sinan_core.stores.copying import Copying
 from sinan_core.stores.detached import Detaching
+from sinan_core.stores.files.files import Files
 from sinan_core.stores.history import History
 from sinan_core.stores.inbox import Inbox
 from sinan_core.stores.line import Line
@@ -22,6 +23,9 @@ from sinan_core.stores.runs import Runs
 from sinan_core.stores.sessions import Sessions
 from sinan_core.stores.spending import Spending
 from sinan_core.stores.tables.table import Table
+
+if TYPE_CHECKING:
+    from sinan_core.stores.files.bucket import Bucket
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -38,17 +42,25 @@ class Store:
     """All that is kept in one table. Its parts are synchronous: use them through `call`."""
 
     def __init__(
-        self, table: Table, lease_seconds: float = 30, retention_days: float = 0, clock: Clock = REAL_CLOCK
+        self,
+        table: Table,
+        lease_seconds: float = 30,
+        retention_days: float = 0,
+        clock: Clock = REAL_CLOCK,
+        bucket: Bucket | None = None,
+        *,
+        needs_bucket: bool = False,
     ) -> None:
         self.clock = clock
         self.lease_seconds = lease_seconds
         self.rows = Rows(table, clock, retention_days)
         self.history = history = History(self.rows)
+        self.files = Files(self.rows, bucket, needs_bucket=needs_bucket)
         self.line = Line(self.rows, history, lease_seconds)
         self.runs = Runs(self.rows, lease_seconds)
-        self.sessions = Sessions(self.rows, history, lease_seconds)
+        self.sessions = Sessions(self.rows, history, self.files, lease_seconds)
         self.listing = Listing(self.rows)
-        self.copying = Copying(self.rows, history, lease_seconds)
+        self.copying = Copying(self.rows, history, self.files, lease_seconds)
         self.detaching = Detaching(self.rows, history, lease_seconds)
         self.inbox = Inbox(self.rows)
         self.spending = Spending(self.rows)
@@ -60,8 +72,12 @@ class Store:
         return function(*args, **kwargs)
 
 
-def dynamodb_store(name: str, settings: Settings, client: Any = None, clock: Clock = REAL_CLOCK) -> Store:
+def dynamodb_store(
+    name: str, settings: Settings, client: Any = None, clock: Clock = REAL_CLOCK, *, needs_bucket: bool = False
+) -> Store:
+    from sinan_core.stores.files.bucket import Bucket
     from sinan_core.stores.tables.dynamodb import DynamoDBTable  # loads botocore
 
     table = DynamoDBTable(name, settings.aws_endpoint, client)
-    return Store(table, settings.lease_seconds, settings.retention_days, clock)
+    bucket = Bucket(settings.bucket, settings.aws_endpoint) if settings.bucket else None
+    return Store(table, settings.lease_seconds, settings.retention_days, clock, bucket, needs_bucket=needs_bucket)

@@ -158,6 +158,10 @@ def harmless_in(rows: Rows, row: Row) -> list[str]:
     return list(_about(rows, row).get("harmless", ()))
 
 
+def file_ids_in(rows: Rows, row: Row) -> list[str]:
+    return [file["file_id"] for file in _about(rows, row).get("files", ())]
+
+
 def payloads_in(row: Row) -> list[Any]:
     return [row.get(name) for name in _PAYLOADS]
 

@@ -18,6 +18,7 @@ from sinan_core.errors import StorageUnavailable
 from sinan_core.local.gateway import DEFAULT_CALLER
 from sinan_core.testing.faulty_process import make_faulty
 from sinan_core.types.runs import ENDED, PAUSED, ClientCall
+from sinan_core.types.sessions import Message
 from sinan_core.types.users import OPERATORS, REQUESTER, ROLE
 
 if TYPE_CHECKING:
@@ -54,7 +55,7 @@ class Faults:
     def run(
         self,
         agent: str,
-        message: str,
+        message: Message,
         *,
         door: Door = "sqs",
         decide: Callable[[Approval], Decision] = lambda approval: Decision(approval.id, True),
@@ -99,7 +100,7 @@ class Faults:
                 sinan.stack.poller.sweep()
             return self._look_at(run.run_id) or run
 
-    def _send(self, agent: str, message: str, fields: dict[str, Any], background: bool = False) -> str:
+    def _send(self, agent: str, message: Message, fields: dict[str, Any], background: bool = False) -> str:
         key, body = uuid.uuid4().hex, {"message": message, **fields}
         if self._door == "sqs":
             self._sinan.send({"agent": agent, "run_id": key, **self._sinan.sender, **body})

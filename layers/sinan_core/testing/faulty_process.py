@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import httpx2
 from openai import DefaultAsyncHttpx2Client
 
 from sinan_core.errors import StorageUnavailable
 from sinan_core.hosting.service import Service
-from sinan_core.stores.tables.table import Table
 
 if TYPE_CHECKING:
     from sinan_core.testing.faults import Faults
@@ -19,7 +18,9 @@ if TYPE_CHECKING:
 
 def make_faulty(faults: Faults, service: Service) -> None:
     rows, providers = service.runtime.store.rows, service.runtime.providers
-    rows.table = _FaultyTable(faults, service, rows.table)
+    files = service.runtime.store.files
+    rows.table = _FaultyStorage(faults, service, "table", rows.table)
+    files.bucket = cast(Any, files.bucket and _FaultyStorage(faults, service, "bucket", files.bucket))
     call_aws = service.call_aws
 
     async def faulty_call(name: str, operation: str, **request: Any) -> Any:
@@ -43,16 +44,16 @@ def make_faulty(faults: Faults, service: Service) -> None:
     service.call_aws = faulty_call  # type: ignore[assignment,method-assign]
 
 
-class _FaultyTable:
+class _FaultyStorage:
     blocking = True
 
-    def __init__(self, faults: Faults, process: object, table: Table) -> None:
-        self._faults, self._process, self._table = faults, process, table
+    def __init__(self, faults: Faults, process: object, name: str, storage: object) -> None:
+        self._faults, self._process, self._name, self._storage = faults, process, name, storage
 
     def __getattr__(self, operation: str) -> Callable[..., Any]:
         def call(*args: Any, **kwargs: Any) -> Any:
-            fault = self._faults.before_call(self._process, f"table {operation}")
-            answer = getattr(self._table, operation)(*args, **kwargs)
+            fault = self._faults.before_call(self._process, f"{self._name} {operation}")
+            answer = getattr(self._storage, operation)(*args, **kwargs)
             answer = iter(list(answer)) if isinstance(answer, Iterator) else answer
             self._faults.after_call(fault)
             return answer

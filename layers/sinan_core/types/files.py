@@ -1,7 +1,8 @@
 """Files that users attach to messages, and that tools return."""
 
-from dataclasses import dataclass
-from typing import Literal, NotRequired
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, NotRequired, Self, cast
 
 from typing_extensions import TypedDict
 
@@ -39,6 +40,29 @@ class FileInfo(Shape):
     """In bytes."""
     tool: str | None = None
     """The tool that returned it. An attachment has none."""
+
+    def as_part(self) -> FilePart:
+        return cast(FilePart, {"type": "file", **self.to_dict()})
+
+
+@dataclass(frozen=True)
+class File:
+    """A file with its content: a part of a message in the library, or what a tool returns to give the user a file."""
+
+    data: bytes = field(repr=False)
+    media_type: str = ""
+    """Left out, it goes by the name's extension."""
+    name: str | None = None
+
+    def __post_init__(self) -> None:
+        if not (
+            isinstance(self.data, bytes) and isinstance(self.media_type, str) and isinstance(self.name, str | None)
+        ):
+            raise TypeError("A File has bytes as its data, and text as its media type and name. Encode text first.")
+
+    @classmethod
+    def from_path(cls, path: str | Path, media_type: str = "") -> Self:
+        return cls(Path(path).read_bytes(), media_type, Path(path).name)
 
 
 @dataclass(frozen=True)

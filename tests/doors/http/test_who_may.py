@@ -25,6 +25,8 @@ TABLE = {
     "POST /mcp/{server}": (OK, HIDDEN, HIDDEN, OK, HIDDEN, HIDDEN, HIDDEN),
     "POST /_lambda/checkpoint": (HIDDEN,) * len(WHO),
     "POST /_lambda/restore": (HIDDEN,) * len(WHO),
+    "POST /v1/files": ANYBODY,
+    "GET /v1/files/{file_id}": OWNERS_ONLY,
     "GET /v1/sessions/{session_id}": OWNERS_ONLY,
     "GET /v1/sessions/{session_id}/turns": OWNERS_ONLY,
     "GET /v1/sessions/{session_id}/state": OWNERS_ONLY,
@@ -64,9 +66,12 @@ def test_every_route_as_every_kind_of_caller(make_sinan, catalog_of, effects):
     ]
     stack.model.rule = lambda request: "fine"
     stack.model.script([call("repay", order=SECRET, amount=500), call("refund", order="1"), call("book", city="Rome")])
-    run = clients[0].run("desk", "private words", session_id="s")
+    attachment = {"type": "file", "media_type": "text/plain", "data": "aGk="}
+    run = clients[0].run("desk", [{"type": "text", "text": "private words"}, attachment], session_id="s")
     ids = {"run_id": run.run_id, "session_id": "s", "agent": "desk", "model": "desk", "name": "paid", "server": "own"}
+    ids["file_id"] = next(clients[0].turns("s")).files[0].file_id
     bodies = {
+        "files": {"media_type": "image/png", "size": 1},
         "runs": {"message": "hi", "session_id": "s"},
         "completions": {"model": "desk", "messages": [{"role": "user", "content": "hi"}]},
         "ai-sdk": {"id": "s", "messages": [{"id": "m", "role": "user", "parts": [{"type": "text", "text": "hi"}]}]},

@@ -16,7 +16,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Match, Route
 from starlette.types import ASGIApp
 
-from sinan_core.doors.http import runs, session_state, sessions, waits
+from sinan_core.doors.http import files, runs, session_state, sessions, waits
 from sinan_core.doors.http.bodies import Agents, Health
 from sinan_core.doors.http.exchange import EventStream, Exchange, error_response, gateway_context, route, sse
 from sinan_core.doors.http.operations import openapi, operation
@@ -95,6 +95,7 @@ ROUTES = [
     *session_state.routes,
     *chats.routes,
     *ai_sdk.routes,
+    *files.routes,
     *chat_completions.routes,
     route("GET", "/v1/agents", list_agents),
     route("POST", "/mcp/{server}", serve_mcp),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import codecs
 import json
 import logging
 import secrets
@@ -12,6 +13,7 @@ from dataclasses import dataclass
 from functools import wraps
 from typing import Any
 
+from pydantic_core import from_json
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
@@ -36,9 +38,16 @@ from sinan_core.types.shape import Shape
 from sinan_core.types.users import Identity
 
 MAX_BODY_BYTES = 2 * 1024 * 1024
+MAX_BODY_WITH_FILES_BYTES = 6 * 1024 * 1024
+"""Lambda's limit, which counts the headers too."""
 MAX_KEY_CHARS = 255
 KEY_HEADER = {"Idempotency-Key": {"minLength": 1, "maxLength": MAX_KEY_CHARS, "pattern": r"\S"}}
 KEEP_ALIVE_SECONDS = 10
+
+_UPLOAD = "Upload large files with POST /v1/files."
+_KEYS_OF_MESSAGES = ("message", "messages", "input")
+_KEYS_OF_FILE_CONTENT = ("data", "file_data", "image_url", "url", "value")
+"""In any of the protocols."""
 
 _STATUS = {
     "invalid_json": 400,
@@ -55,7 +64,15 @@ _STATUS = {
     "run_ended": 409,
     "run_not_ended": 409,
     "run_deleted": 409,
+    "file_not_uploaded": 409,
+    "file_changed": 409,
+    "files_not_set_up": 409,
     "too_large": 413,
+    "file_too_large": 413,
+    "too_many_files": 413,
+    "unsupported_file_type": 415,
+    "file_type_mismatch": 415,
+    "invalid_file": 422,
     "invalid_request": 422,
     "session_full": 429,
     "rate_limited": 429,
@@ -73,6 +90,21 @@ def _header_object(request: Request, name: str) -> dict[str, Any]:
     except ValueError:
         return {}
     return value if isinstance(value, dict) else {}
+
+
+def _inline_file_chars(body: bytearray) -> int:
+    def chars_in(value: Any, key: str) -> int:
+        if isinstance(value, dict):
+            return sum(chars_in(each, name) for name, each in value.items())
+        if isinstance(value, list):
+            return sum(chars_in(each, "") for each in value)
+        return len(value) if isinstance(value, str) and key in _KEYS_OF_FILE_CONTENT else 0
+
+    try:
+        fields = from_json(body.removeprefix(codecs.BOM_UTF8))
+    except ValueError:
+        return 0
+    return sum(chars_in(fields.get(key), "") for key in _KEYS_OF_MESSAGES) if isinstance(fields, dict) else 0
 
 
 def gateway_context(request: Request) -> dict[str, Any]:
@@ -129,8 +161,10 @@ class Exchange:
         data = bytearray()
         async for chunk in self.request.stream():
             data += chunk
-            if len(data) > MAX_BODY_BYTES:
-                raise Refusal("too_large", f"The body is larger than {MAX_BODY_BYTES:,} bytes.")
+            if len(data) > MAX_BODY_WITH_FILES_BYTES:
+                raise Refusal("too_large", f"The body is larger than {MAX_BODY_WITH_FILES_BYTES:,} bytes. {_UPLOAD}")
+        if len(data) > MAX_BODY_BYTES and len(data) - _inline_file_chars(data) > MAX_BODY_BYTES:
+            raise Refusal("too_large", f"The body is larger than {MAX_BODY_BYTES:,} bytes, not counting its files.")
         try:
             return parse(model, "{}" if may_be_empty and not data else data.decode("utf-8-sig"))
         except UnicodeDecodeError:

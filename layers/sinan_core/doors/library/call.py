@@ -17,6 +17,7 @@ from agents import Agent, Session
 from sinan_core.capabilities.base import event_listener
 from sinan_core.catalog import Catalog, registered_catalog
 from sinan_core.catalog.resolver import Resolver
+from sinan_core.doors.library.parts import LibraryMessage, as_message
 from sinan_core.doors.library.replies import Replies
 from sinan_core.doors.library.sessions import AgentSession, StoredSession
 from sinan_core.errors import Refusal, SessionBusy
@@ -31,7 +32,6 @@ from sinan_core.runtime.runs.run_view import run_view, with_failure
 from sinan_core.runtime.runs.runtime import Runtime
 from sinan_core.settings import Settings
 from sinan_core.stores.record import RunRecord
-from sinan_core.text import clean_text
 from sinan_core.types.events import STOP_EVENTS, EventData, Handover, RunStarted, RunStopped
 from sinan_core.types.runs import Run
 from sinan_core.types.sessions import OnBusy
@@ -89,12 +89,15 @@ class Call:
         self._runtime = Runtime(self._stored.store, *library_parts(self.catalog))
 
     async def turn(
-        self, agent_name: str | None, message: str, user: User | None = None, on_busy: OnBusy = "reject", **options: Any
+        self,
+        agent_name: str | None,
+        message: LibraryMessage,
+        user: User | None = None,
+        on_busy: OnBusy = "reject",
+        **options: Any,
     ) -> AsyncGenerator[EventData, None]:
         if not (name := self.agent.name if self.agent else agent_name):
             raise ValueError("Name an agent with agent_name, or pass one as agent.")
-        if not isinstance(message, str):
-            raise TypeError(f"A message is text, not {type(message).__name__}.")
         if not isinstance(user, User | None):
             raise TypeError(f"A user is a sinan_core.User, not {type(user).__name__}.")
         if on_busy not in get_args(OnBusy):
@@ -103,7 +106,7 @@ class Call:
             raise ValueError("Turns can be replaced only in one of Sinan's own sessions.")
         key = self._stored.key
         identity = Identity(key.owner, user, key.owner) if user else Identity.of(key.owner)
-        request = RunRequest(name, clean_text(message), identity, key.session_id, **options)
+        request = RunRequest(name, as_message(message), identity, key.session_id, **options)
         try:
             if not self.agent:
                 self._check_addressable(name)

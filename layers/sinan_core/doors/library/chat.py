@@ -11,6 +11,7 @@ from agents import Agent, Session
 from sinan_core.catalog import Catalog
 from sinan_core.doors.library.call import Call, as_dict, relay
 from sinan_core.doors.library.hooks import FINALIZING, THINKING, tool_progress
+from sinan_core.doors.library.parts import LibraryMessage
 from sinan_core.doors.library.replies import Replies
 from sinan_core.runtime.request import LiveObjects
 from sinan_core.types.events import AgentUpdated, Reasoning, RunAnswered, RunStopped, ToolCalled, ToolReturned
@@ -19,7 +20,7 @@ from sinan_core.types.users import User
 
 
 async def chat(
-    message: str,
+    message: LibraryMessage,
     agent_name: str | None = None,
     session: Session | None = None,
     context: Any = None,
@@ -43,7 +44,7 @@ async def chat(
 
 
 async def chat_streamed(
-    message: str,
+    message: LibraryMessage,
     agent_name: str | None = None,
     session: Session | None = None,
     context: Any = None,
@@ -68,7 +69,7 @@ async def chat_streamed(
 
 
 async def chat_with_hooks(
-    message: str,
+    message: LibraryMessage,
     agent_name: str | None = None,
     session: Session | None = None,
     context: Any = None,

@@ -19,6 +19,7 @@ from sinan_core.catalog import (
 )
 from sinan_core.doors.library.call import Call, OnEvent, library_parts, relay
 from sinan_core.doors.library.factory import create_agent_from_registry
+from sinan_core.doors.library.parts import LibraryMessage
 from sinan_core.doors.library.replies import Replies
 from sinan_core.doors.library.sessions import AgentSession
 from sinan_core.errors import ApprovalRequired, RunError, RunErrorKind, RunWaits
@@ -59,7 +60,7 @@ class BaseAgentRunner:
         fallback_on_overflow: bool = False,
         fallback_prompt_builder: PromptBuilder | None = None,
         max_turns: int | None = None,
-        input_text: str = "",
+        input_text: LibraryMessage = "",
         turn_budget: TurnBudget | None = None,
         error_recovery: ToolErrorRecovery | bool | None = None,
         model_override: str | None = None,
@@ -105,7 +106,7 @@ class BaseAgentRunner:
         return await self._output(call, call.resume(run_id, Replies(decisions, answers, signals)), on_event)
 
     async def run_agent(
-        self, agent_name: str, session: Session | None, context: Any, input_message: str = ""
+        self, agent_name: str, session: Session | None, context: Any, input_message: LibraryMessage = ""
     ) -> dict[str, Any]:
         output = await self.execute(agent_name, context, session, input_text=input_message)
         return {"output": output, "usage": self.last_usage}

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
 from sinan_core.errors import NotFound, StorageUnavailable
-from sinan_core.items import without_envelope
+from sinan_core.items import without_envelope, without_references
 from sinan_core.plain_json import made_plain
 from sinan_core.settings import Settings
 from sinan_core.stores.head import SessionKey
@@ -19,6 +19,7 @@ from sinan_core.stores.hold import Hold, LeaseLost
 from sinan_core.stores.store import Store, dynamodb_store
 from sinan_core.stores.tables.memory import MemoryTable
 from sinan_core.text import clean_text
+from sinan_core.types.files import File
 from sinan_core.types.runs import MAX_COMMENT_CHARS, Feedback
 
 if TYPE_CHECKING:
@@ -46,7 +47,8 @@ class StoredSession:
     async def get_items(self, limit: int | None = None) -> list[Any]:
         if limit is None and self.session_settings:
             limit = self.session_settings.limit
-        return await self.store.call(self.store.sessions.items, self.key, None if limit and limit < 0 else limit)
+        items = await self.store.call(self.store.sessions.items, self.key, None if limit and limit < 0 else limit)
+        return [without_references(item) for item in items]  # the SDK's own Runner could not send one
 
     async def add_items(self, items: list[Any]) -> None:
         await self.store.call(self.store.sessions.add, self.key, items, self._token)
@@ -66,6 +68,12 @@ class StoredSession:
         except NotFound:
             return []
         return [turn.to_dict() for turn in reversed(turns)]
+
+    async def read_file(self, file_id: str) -> File:
+        """An attachment of this session, or a file that a tool has returned in it."""
+        if not (file := await self.store.call(self.store.files.whole, self.key, file_id)):
+            raise NotFound("file")
+        return file
 
     async def describe(self, **changes: Unpack[SessionChanges]) -> dict[str, Any]:
         """Set the `title`, the `metadata` or both. `None` removes one."""

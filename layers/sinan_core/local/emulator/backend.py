@@ -55,7 +55,7 @@ class Backend:
 
     def apply(self, call: AwsCall, target: str, url: str) -> Answer:
         if call.service not in _HANDLERS:
-            raise AwsError("UnknownOperationException", f"The emulator serves only {', '.join(_HANDLERS)}")
+            raise AwsError("UnknownOperationException", f"The emulator serves only s3, {', '.join(_HANDLERS)}")
         match call.action:
             case "dynamodb:TransactWriteItems":
                 return self._transact(call, target, url)

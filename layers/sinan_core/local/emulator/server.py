@@ -58,10 +58,9 @@ class Emulator(LoopbackServer):
 
     def handle(self, exchange: Exchange) -> None:
         try:
-            call = _read_call(exchange)
+            call, proceed = self._read(exchange)
             if self._record:
                 self.calls.append(call)
-            proceed = partial(self._apply, call, exchange)
             for interceptor in self._interceptors.copy():
                 proceed = partial(interceptor, call, proceed)
             answer = proceed()
@@ -73,6 +72,20 @@ class Emulator(LoopbackServer):
             answer = AwsError("InternalFailure", f"The emulator failed: {error!r}", 500).answer
         exchange.answer(answer.status, answer.body, {"content-type": "application/x-amz-json-1.0", **answer.headers})
 
+    def serves_pages(self, exchange: Exchange) -> bool:
+        return _is_for_s3(exchange)
+
+    def _read(self, exchange: Exchange) -> tuple[AwsCall, Callable[[], Answer]]:
+        """The call, and what carries it out."""
+        if _is_for_s3(exchange):
+            from sinan_core.local.emulator.s3 import S3Request
+
+            credential = _CREDENTIAL.search(exchange.headers.get("authorization", ""))
+            request = S3Request(exchange, credential[1] if credential else "")
+            return request.call, partial(_in_turn, request.apply)
+        call = _read_call(exchange)
+        return call, partial(self._apply, call, exchange)
+
     def _apply(self, call: AwsCall, exchange: Exchange) -> Answer:
         enforce(call)
         with _turn:
@@ -82,6 +95,18 @@ class Emulator(LoopbackServer):
             elif call.service == "sqs":
                 _turn.notify_all()
             return _backend().apply(call, exchange.headers["x-amz-target"], self.url)
+
+
+def _is_for_s3(exchange: Exchange) -> bool:
+    """A form and a presigned address name no service."""
+    credential = _CREDENTIAL.search(exchange.headers.get("authorization", ""))
+    return credential[2] == "s3" if credential else "x-amz-target" not in exchange.headers and exchange.path != "/"
+
+
+def _in_turn(apply: Callable[[], Answer]) -> Answer:
+    with _turn:
+        _turn.notify_all()  # a bucket may notify a queue
+        return apply()
 
 
 def _await_message(call: AwsCall, exchange: Exchange) -> None:

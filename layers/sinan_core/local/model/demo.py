@@ -35,6 +35,8 @@ def demo(request: ModelRequest) -> Reply:
 
 def _decide(request: ModelRequest, talk: Conversation) -> Reply:
     results = [result for result in request.tool_results if not result.name.startswith(_HANDOFF)]
+    if request.attached_files and not (results or request.output_schema):
+        return _about_files(request, talk)
     recall = _RECALL.search(request.user_text) and not talk.new_ids
     name = None if results or recall else _choose(request, talk)
     if name is not None:
@@ -49,6 +51,16 @@ def _decide(request: ModelRequest, talk: Conversation) -> Reply:
     if request.output_schema:
         return Reply(json.dumps(talk.fill(request.output_schema, prose=f"{text} {NOTICE}")))
     return Reply(f"{text}\n\n{NOTICE}")
+
+
+def _about_files(request: ModelRequest, talk: Conversation) -> Reply:
+    """Give the files to a tool that takes a `file_id`, or else say which have come."""
+    for name, tool in request.tools.items():
+        if _reads(name) and "file_id" in _parameters(tool).get("properties", ()):
+            arguments = talk.fill(_parameters(tool))
+            calls = [ToolCall(name, {**arguments, "file_id": file_id}) for file_id in request.attached_files]
+            return Reply(calls=calls, reasoning=[_thought(name)])
+    return Reply(f"You attached {', '.join(request.attached_files.values())}. I cannot read files.\n\n{NOTICE}")
 
 
 def _choose(request: ModelRequest, talk: Conversation) -> str | None:

@@ -1,5 +1,8 @@
 """One view of a model request, whichever of the two APIs carried it."""
 
+import base64
+import json
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -7,11 +10,18 @@ from typing import Any, Literal, NamedTuple
 
 Item = dict[str, Any]
 
+FILE_LABEL = re.compile(r'\[Attached file ("(?:[^"\\]|\\.)*") \([^)]*file_id (\w+)\)[^\]]*\]')
+
 
 class ToolResult(NamedTuple):
     name: str
     arguments: str
     output: str
+
+
+class Attachment(NamedTuple):
+    media_type: str
+    data: bytes
 
 
 @dataclass(frozen=True)
@@ -67,6 +77,19 @@ class ModelRequest:
     def user_text(self) -> str:
         """What the user said in this turn."""
         return text_of(self.items[self._turn_starts[-1]]["content"]) if self._turn_starts else ""
+
+    @property
+    def attachments(self) -> list[Attachment]:
+        """The images and PDFs whose content is in the user's messages, oldest first. A text file is in the text."""
+        contents = (item["content"] for item in self.items if item.get("role") == "user")
+        urls = (_url_in(part) for content in contents if isinstance(content, list) for part in content)
+        found = (url.removeprefix("data:").partition(";base64,") for url in urls if url.startswith("data:"))
+        return [Attachment(media_type, base64.b64decode(data)) for media_type, _, data in found]
+
+    @property
+    def attached_files(self) -> dict[str, str]:
+        """The name of each file of this turn's message, by its id."""
+        return {file_id: json.loads(name) for name, file_id in FILE_LABEL.findall(self.user_text)}
 
     @property
     def steering(self) -> str:
@@ -126,6 +149,11 @@ class ModelRequest:
 
 def text_of(content: str | list[Item] | None) -> str:
     return content if isinstance(content, str) else "".join(part.get("text", "") for part in content or [])
+
+
+def _url_in(part: Item) -> str:
+    url = part.get("image_url") or part.get("file", part).get("file_data") or ""
+    return str(url["url"] if isinstance(url, dict) else url)
 
 
 def _as_items(message: Item) -> Iterator[Item]:

@@ -20,6 +20,7 @@ from sinan_core.runtime.journal.effects import cut_short
 from sinan_core.runtime.journal.entries import Response, Result
 from sinan_core.runtime.journal.places import ROOT, CallPlace, ConversationPlace, ResponsePlace
 from sinan_core.stores.rows import digest
+from sinan_core.types.sessions import Message
 
 UNKNOWN_OUTCOME = json.dumps(
     {
@@ -38,7 +39,7 @@ _NOT_RUN = json.dumps({"error": "This call was not run, because the turn ended f
 
 
 def turn_items(
-    message: str,
+    message: Message,
     journal: Contents,
     *,
     completed: bool,
@@ -60,7 +61,7 @@ def turn_items(
     return [*user_message(message), *items] if items or completed else []
 
 
-def stopped_items(message: str, journal: Contents, live_text: str) -> tuple[list[Item], str | None]:
+def stopped_items(message: Message, journal: Contents, live_text: str) -> tuple[list[Item], str | None]:
     """A stopped turn's items, with the message and all text that was shown, and the last piece of that text."""
     items, shown = user_message(message), [live_text]
     for place, response in journal.responses():

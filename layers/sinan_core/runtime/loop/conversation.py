@@ -10,7 +10,8 @@ from agents import Agent, InputGuardrail, MaxTurnsExceeded, RunConfig, RunContex
 from sinan_core.capabilities.turn_budget import active_budget
 from sinan_core.catalog.resolved import ResolvedAgent, SubAgent, TurnRules
 from sinan_core.errors import RunErrorKind
-from sinan_core.items import Item, text_of, user_message
+from sinan_core.items import Item, parts_of, text_of, user_message
+from sinan_core.runtime.files.attaching import file_parts_of
 from sinan_core.runtime.journal.entries import Admitted
 from sinan_core.runtime.journal.history import turn_items
 from sinan_core.runtime.journal.places import ROOT, CallPlace
@@ -57,7 +58,7 @@ class Conversation(CountedElsewhere):
         self._binder = Binder(self._scope, self._run_sub_agent, self._take_over)
         self._entry = self._active = entry
         self._opening = opening
-        self._message = "\n\n".join(filter(None, map(text_of, opening)))
+        self._message = "\n\n".join(filter(None, map(_words_in, opening)))
         self._as_tool = not self._scope.is_root or run.live.as_tool
         self._instructions = ""
         self._rescuing = False
@@ -143,9 +144,11 @@ class Conversation(CountedElsewhere):
         if guardrails:
             await self._run.meter.check_daily_cap()
             request = self._run.request
-            supplied = [*map(text_of, request.history or ()), *text_for_guardrails(request.client_tools or ())]
+            supplied = [*map(_words_in, request.history or ()), *text_for_guardrails(request.client_tools or ())]
             earlier = [*filter(None, supplied)] if self._scope.is_root else []
-            await self._scope.guardrails.check_input(guardrails, self._message, earlier)
+            in_files = await self._run.files.readable_in(file_parts_of(request)) if self._scope.is_root else []
+            message = self._message or (in_files.pop(0) if in_files else "")  # files alone are judged by their names
+            await self._scope.guardrails.check_input(guardrails, message, [*earlier, *in_files])
         return Admitted([guardrail.get_name() for guardrail in guardrails])
 
     async def _bind(self) -> Agent[Any]:
@@ -199,3 +202,12 @@ class Conversation(CountedElsewhere):
         if any(handoff.reads_history for agent in self._active.reachable() for handoff in agent.handoffs):
             return self._scope.model_input.take_history(self._entry.definition)
         return []
+
+
+def _words_in(item: Item) -> str:
+    """Parts stay apart, so that a guardrail sees where a word ends."""
+    return (
+        "\n".join(part["text"] for part in parts_of(item) if "text" in part)
+        if "role" in item and parts_of(item)
+        else text_of(item)
+    )

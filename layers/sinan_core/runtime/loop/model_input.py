@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from sinan_core.catalog import AgentDefinition
-from sinan_core.items import Item, ToolOutput
+from sinan_core.items import Item, ToolOutput, references_in, without_references
 from sinan_core.plain_json import dumps
+from sinan_core.runtime.files.for_model import ModelFiles, Room, Sent
 from sinan_core.runtime.loop.repairs import Repair, differs, repaired
 from sinan_core.runtime.loop.window import capped, window
 from sinan_core.stores.head import Repairs
@@ -22,7 +23,12 @@ class ModelInput:
     When the provider refuses a request, `shrink` or `simplify` change what is sent for the rest of the turn.
     """
 
-    def __init__(self, turns: Sequence[TurnItems] = (), repairs: Repairs | None = None) -> None:
+    def __init__(
+        self, turns: Sequence[TurnItems] = (), repairs: Repairs | None = None, files: ModelFiles | None = None
+    ) -> None:
+        self._files = files
+        self._room = Room()
+        self._sent = Sent()
         self._turns = [_with_repair(turn, repairs) for turn in turns] if repairs and any(repairs) else list(turns)
         self._attachments: dict[str, tuple[str, ToolOutput]] = {}
         self._window_chars: int | None = None
@@ -44,6 +50,13 @@ class ModelInput:
         self._this_turn = [capped(self._with_attachment(item), agent.max_tool_result_chars) for item in this_turn]
         return repaired(self._history, self._repair) + repaired(self._this_turn, min(self._repair, Repair.PLAIN))
 
+    async def with_files(self, items: list[Item]) -> list[Item]:
+        """What `compose` gave, with each stored file's content or a note in place of its reference."""
+        if self._files is None:
+            return [without_references(item, remark="") for item in items] if references_in(items) else items
+        items, self._sent = await self._files.put_in(items, self._room)
+        return items
+
     def take_history(self, agent: AgentDefinition) -> list[Item]:
         """Give up the history: to the SDK's loop if a handoff must see it there, or for good."""
         history, self._turns = self._window(agent)[0], []
@@ -52,20 +65,35 @@ class ModelInput:
     @contextmanager
     def undone_on_failure(self) -> Iterator[None]:
         """What was tried on a model that never answered is no reason to send the next one less."""
-        before = self._window_chars, self._repair
+        before = self._window_chars, self._repair, self._room
         try:
             yield
         except Exception:
-            self._window_chars, self._repair = before
+            self._window_chars, self._repair, self._room = before
             raise
 
     def shrink(self) -> bool:
-        """After an overflow, halve the history, or drop it once it hardly matters. False if there is none left."""
-        if not self._history_chars:
+        """After an overflow, send less. False if nothing is left to drop.
+
+        Earlier files go before any words do. If this turn's files are too much even alone, the words come back.
+        """
+        sent, room = self._sent, self._room
+        if sent.earlier_turns:
+            self._room = room._replace(earlier_turns=False)
+        elif sent.text_chars > self._history_chars:
+            self._room = room._replace(earlier_turns=False, text_chars=sent.text_chars // 2)
+        elif self._history_chars:
+            self._halve_history()
+        elif sent.media_bytes:
+            self._room, self._window_chars = Room(earlier_turns=False, media_bytes=0), None
+        else:
             return False
+        return True
+
+    def _halve_history(self) -> None:
+        """Or drop it, once it hardly matters."""
         half = self._history_chars // 2
         self._window_chars = half if half > max(_LEAST_HISTORY_CHARS, len(dumps(self._this_turn)) // 16) else 0
-        return True
 
     def simplify(self) -> bool:
         """After any other refusal. False if there is no simpler form to try."""

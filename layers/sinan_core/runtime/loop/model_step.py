@@ -136,6 +136,7 @@ class ModelStep(Model):
         scope, step, context = self._scope, self._step, self._scope.run.context
         instructions = request["system_instructions"]
         items: Any = scope.model_input.compose(request["input"], self._definition)
+        items = await scope.model_input.with_files(items)
         if trim := self._definition.tool_output_trim:
             items = trim.build()(CallModelData(ModelInputData(items, instructions), step.agent, context.context)).input
         if step.advice is None:

@@ -5,8 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from enum import IntEnum
+from functools import partial
 
-from sinan_core.items import Item, text_of, without_media
+from sinan_core.items import Item, references_in, text_of, without_media, without_references
+from sinan_core.runtime.files.kinds import is_text
 
 _NOT_IN_NAMES = re.compile(r"[^a-zA-Z0-9_-]")
 _LEFT_OUT = "The call was made. Its result is left out here, because the model's provider would not take it."
@@ -17,7 +19,7 @@ class Repair(IntEnum):
     PLAIN = 1
     """Only text messages and well-formed function calls with text results, which every provider takes."""
     BARE = 2
-    """The same, without the results of earlier turns, which a provider's content filter may have objected to."""
+    """The same, without earlier turns' results and text files, which a provider's content filter may have refused."""
 
 
 def repaired(items: Sequence[Item], repair: Repair) -> list[Item]:
@@ -26,7 +28,8 @@ def repaired(items: Sequence[Item], repair: Repair) -> list[Item]:
         return list(items)
     calls = {item.get("call_id") for item in items if item.get("type") == "function_call"}
     results = {item.get("call_id") for item in items if item.get("type") == "function_call_output"}
-    return [simple for item in items if (simple := _simplified(without_media(item), calls & results, repair))]
+    as_text = (without_references(without_media(item), partial(_is_sent_as_text, repair)) for item in items)
+    return [simple for item in as_text if (simple := _simplified(item, calls & results, repair))]
 
 
 def differs(items: Sequence[Item], repair: Repair) -> bool:
@@ -40,11 +43,17 @@ def differs(items: Sequence[Item], repair: Repair) -> bool:
     return list(map(gist, before)) != list(map(gist, repaired(items, repair)))
 
 
+def _is_sent_as_text(repair: Repair, reference: Item) -> bool:
+    return bool(reference.get("tool")) or (repair < Repair.BARE and is_text(reference["media_type"]))
+
+
 def _simplified(item: Item, paired: set[object], repair: Repair) -> Item | None:
     kind = item.get("type", "message")
     if kind == "message":
         content = text_of(item) if item.get("role") == "assistant" else item.get("content")
-        return {"role": item.get("role"), "content": content} if text_of(item).strip() else None
+        return (
+            {"role": item.get("role"), "content": content} if text_of(item).strip() or references_in([item]) else None
+        )
     if item.get("call_id") not in paired:
         return None
     if kind == "function_call":

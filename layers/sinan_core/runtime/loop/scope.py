@@ -13,6 +13,7 @@ from agents import RunContextWrapper
 from sinan_core.catalog import AgentDefinition
 from sinan_core.run_info import RunInfo
 from sinan_core.runtime.dependencies import Dependencies
+from sinan_core.runtime.files.run_files import RunFiles
 from sinan_core.runtime.journal.entries import Settled, Timed
 from sinan_core.runtime.journal.journal import Journal
 from sinan_core.runtime.journal.places import Place
@@ -44,6 +45,7 @@ class RunScope:
     journal: Journal
     steps: Steps
     waits: Waits
+    files: RunFiles
     meter: Meter
     context: RunContextWrapper[Any]
     token_cap: int | None
@@ -61,7 +63,7 @@ class RunScope:
         return self.attempt.live or _NO_OBJECTS
 
     def info(self, place: Place) -> RunInfo:
-        return self.request.info(self.record, str(place))
+        return self.files.info(str(place))
 
     @contextmanager
     def timing_guardrails(self, depth: int, agent: str, name: str) -> Iterator[None]:

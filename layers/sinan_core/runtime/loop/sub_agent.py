@@ -12,13 +12,14 @@ from agents import RunContextWrapper, RunHooks, RunResult
 from sinan_core.catalog.resolved import SubAgent
 from sinan_core.errors import RunErrorKind, ToolError
 from sinan_core.items import Item
+from sinan_core.runtime.files.run_files import returned_in
 from sinan_core.runtime.journal.effects import edited_and_pending_calls, with_effects
 from sinan_core.runtime.journal.places import CallPlace, ConversationPlace
 from sinan_core.runtime.journal.steps import Suspended
 from sinan_core.runtime.loop.guardrails import Guardrails
 from sinan_core.runtime.loop.scope import ConversationScope
 from sinan_core.runtime.tool_calls import ToolCall
-from sinan_core.runtime.tool_results import ToolResult
+from sinan_core.runtime.tool_results import ToolResult, as_parts
 from sinan_core.sdk.failures import classify_run_error
 from sinan_core.sdk.tool_errors import structured_tool_error
 from sinan_core.stores.hold import LeaseLost
@@ -75,7 +76,9 @@ async def call_sub_agent(
         ran = [begun.tool for _, begun in scope.run.journal.begun_tools(inside.place, sub_agents=True)]
         failure, unsaid = await _failure(call, error, ran), edited_and_pending_calls(scope.run.journal, place)
         return failure._replace(output=with_effects(failure.output, unsaid))
-    return await call.judged(value)
+    answer, journal = await call.judged(value), scope.run.journal
+    files = [part for inner in journal.calls(inside.place) for part in returned_in(journal.get(inner.result))]
+    return answer._replace(output=[*as_parts(answer.output), *files]) if files and not answer.failed else answer
 
 
 async def _failure(call: ToolCall, error: Exception, ran: list[str]) -> ToolResult:

@@ -26,7 +26,7 @@ from sinan_core.runtime.loop.results import show_result
 from sinan_core.runtime.loop.resumable.call import ResumableCall
 from sinan_core.runtime.loop.scope import ConversationScope
 from sinan_core.runtime.tool_calls import ToolCall
-from sinan_core.runtime.tool_results import ToolResult, size_of, within
+from sinan_core.runtime.tool_results import ToolResult, as_parts, size_of, within
 
 MAX_RUN_RESULT_CHARS = 20_000_000
 """What all tool results of one run may add up to. They are held in memory, and stored again as its turn."""
@@ -96,6 +96,11 @@ class ToolStep:
             if not (scope.run.record.apart and scope.is_root and error.kind in _LAPSES):
                 raise
             result = ToolResult(cut_short(scope.run.journal, made.place, str(error)), True)  # for the user to be told
+        if result.files:
+            given = await scope.run.files.give(
+                result.files, self._tool.name, scope.run.info(made.place).idempotency_key
+            )
+            result = result._replace(output=[*as_parts(result.output), *given])
         return self._result(result, approving.edited_arguments())
 
     async def _carry_out(self, made: MadeCall, context: ToolContext[Any], approving: Approving) -> ToolResult:

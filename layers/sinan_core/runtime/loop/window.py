@@ -4,7 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from sinan_core.items import BULKY_CHARS, Item, abridged, longest_message, text_of, with_text, without_media
+from sinan_core.items import (
+    BULKY_CHARS,
+    Item,
+    abridged,
+    longest_message,
+    references_in,
+    text_of,
+    text_part,
+    with_parts,
+    with_text,
+    without_media,
+)
 from sinan_core.plain_json import dumps
 from sinan_core.runtime.tool_results import size_of, within
 from sinan_core.stores.turn_rows import TurnItems
@@ -71,7 +82,9 @@ def _least(item: Item, max_chars: int) -> Item:
     if item.get("role") and len(text_of(item)) > longest_message(max_chars):
         item = without_media(item)
         text = shortened(text_of(item), longest_message(max_chars))
-        return with_text(item, text) if item["role"] == "assistant" else {**item, "content": text}
+        if item["role"] == "assistant":
+            return with_text(item, text)
+        return with_parts(item, [text_part(text), *references_in([item])])
     return abridged(item)
 
 

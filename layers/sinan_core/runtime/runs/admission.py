@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 
 from sinan_core.errors import NotFound, Refusal, SessionBusy
 from sinan_core.runtime.deadline import Deadline
+from sinan_core.runtime.files.attaching import attached, file_parts_of
 from sinan_core.runtime.loop.client_tools import check_client_tools
 from sinan_core.runtime.request import Attempt, RunRequest
 from sinan_core.runtime.runs import control
@@ -19,7 +21,11 @@ from sinan_core.types.sessions import OnBusy
 
 async def begin(runtime: Runtime, request: RunRequest, attempt: Attempt, on_busy: OnBusy = "reject") -> RunHandle:
     """For a caller who waits for the answer. The run starts here if it can, and is otherwise followed."""
-    await _check(runtime, request, attempt)
+    async with _checked(runtime, request, attempt) as checked:
+        return await _begin(runtime, checked, attempt, on_busy)
+
+
+async def _begin(runtime: Runtime, request: RunRequest, attempt: Attempt, on_busy: OnBusy) -> RunHandle:
     try:
         return await runtime.start(request, attempt)
     except SessionBusy:
@@ -41,8 +47,8 @@ async def begin(runtime: Runtime, request: RunRequest, attempt: Attempt, on_busy
 async def accept(runtime: Runtime, request: RunRequest, deadline: Deadline, on_busy: OnBusy = "queue") -> RunRecord:
     """Store a run for a worker. From then on the sweep will find it, even if no worker is woken."""
     attempt = Attempt(deadline)
-    await _check(runtime, request, attempt)
-    record = await runtime.enqueue(request, only_if_idle=on_busy == "reject")
+    async with _checked(runtime, request, attempt) as checked:
+        record = await runtime.enqueue(checked, only_if_idle=on_busy == "reject")
     if on_busy == "interrupt":
         line = (await runtime.store.call(runtime.store.line.head, record.session)).open_runs
         ahead = line[: line.index(record.run_id)] if record.run_id in line else []
@@ -54,8 +60,20 @@ async def work(runtime: Runtime, request: RunRequest, deadline: Deadline, on_bus
     """Carry out a job. Returns the seconds after which to try again, if need be."""
     if on_busy != "queue":
         return await runtime.drain((await accept(runtime, request, deadline, on_busy)).session, deadline)
-    await _check(runtime, request, Attempt(deadline))
-    return await runtime.work(request, deadline)
+    async with _checked(runtime, request, Attempt(deadline)) as checked:
+        return await runtime.work(checked, deadline)
+
+
+@asynccontextmanager
+async def _checked(runtime: Runtime, request: RunRequest, attempt: Attempt) -> AsyncIterator[RunRequest]:
+    """The request as it is to be stored. Its files are stored first, and go again if the block refuses it."""
+    await _check(runtime, request, attempt)
+    if not file_parts_of(request):
+        yield request
+        return
+    runtime.entry_agent(request, attempt)
+    async with attached(runtime.store, request) as with_references:
+        yield with_references
 
 
 async def _check(runtime: Runtime, request: RunRequest, attempt: Attempt) -> None:

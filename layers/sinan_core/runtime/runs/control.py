@@ -7,6 +7,7 @@ from dataclasses import replace
 from sinan_core.errors import NotFound, SessionBusy
 from sinan_core.runtime.deadline import Deadline
 from sinan_core.runtime.failures import cancelled
+from sinan_core.runtime.files.run_files import RunFiles
 from sinan_core.runtime.journal.contents import Contents
 from sinan_core.runtime.journal.history import OUTCOME_NOTICE, turn_items
 from sinan_core.runtime.request import Attempt
@@ -71,12 +72,13 @@ async def _withdraw(runtime: Runtime, record: RunRecord) -> Run | None:
         return None
     journal = await journal_of(store, record) if record.attempts else Contents()
     run = with_failure(run_view(record, "cancelled", journal), cancelled())
-    turn = replace(
-        turn_of(record, run, await store.call(stored_request, store, record), None), ended_at=store.clock.now()
-    )
+    request = await store.call(stored_request, store, record)
+    turn = replace(turn_of(record, run, request, None), ended_at=store.clock.now())
     items = turn_items(OUTCOME_NOTICE, journal, completed=False)
     ended = await store.call(store.line.withdraw, record, run, EndedTurn(turn, items), runtime.announces)
     if ended is None:
         return None
+    if request:
+        await RunFiles(store, record, request, journal).prune(turn.files)
     await runtime.follow_up(Outcome(ended, run, journal=journal))
     return await current_view(runtime, ended)

@@ -17,6 +17,8 @@ from sinan_core.plain_json import made_plain
 from sinan_core.run_info import acting_as
 from sinan_core.runtime.dependencies import Dependencies
 from sinan_core.runtime.failures import cancelled, catalog_changed
+from sinan_core.runtime.files.for_model import ModelFiles
+from sinan_core.runtime.files.run_files import RunFiles
 from sinan_core.runtime.journal.feed import Feed
 from sinan_core.runtime.journal.journal import Journal
 from sinan_core.runtime.journal.steps import Steps
@@ -39,7 +41,6 @@ from sinan_core.sdk.nested_runs import counting_nested_runs
 from sinan_core.stores.hold import LeaseLost
 from sinan_core.stores.lease import Answered, Lease
 from sinan_core.stores.turn_rows import TurnItems
-from sinan_core.types.sessions import text_in
 from sinan_core.user_code import call_user_code
 
 log = logging.getLogger("sinan")
@@ -129,7 +130,8 @@ class Execution:
         if not record.apart:
             journal.announce_agent(active.name)
         journal.retract_live()
-        with acting_as(request.info(record)), counting_nested_runs(meter), self._traced(entry.name):
+        files = RunFiles(self._store, record, request, journal)
+        with acting_as(files.info()), counting_nested_runs(meter), self._traced(entry.name):
             scope = RunScope(
                 dependencies=dependencies,
                 record=record,
@@ -138,6 +140,7 @@ class Execution:
                 journal=journal,
                 steps=steps,
                 waits=waits,
+                files=files,
                 meter=meter,
                 context=RunContextWrapper(await self._context(request)),
                 token_cap=entry.definition.tokens_per_run or dependencies.catalog.limits.tokens_per_run,
@@ -151,7 +154,7 @@ class Execution:
             if request.origin:
                 turn = OutcomeTurn(scope, entry, active, request.origin, model_input)
                 return (await turn.answer(active)).final_output
-            conversation = Conversation(scope, entry, user_message(text_in(request.message)), model_input)
+            conversation = Conversation(scope, entry, user_message(request.message), model_input)
             return (await conversation.answer(active)).final_output
 
     def _entry_agent(self, request: RunRequest) -> ResolvedAgent:
@@ -191,7 +194,7 @@ class Execution:
         if (live := self._attempt.live) and live.session:
             turns = [TurnItems.of(made_plain(await live.session.get_items()))]
         supplied = [TurnItems.of(request.history)] if request.history else []
-        return ModelInput([*supplied, *turns], self._lease.head.repairs)
+        return ModelInput([*supplied, *turns], self._lease.head.repairs, ModelFiles(store, self._lease.record.session))
 
     def _active_agent(self, entry: ResolvedAgent, request: RunRequest, cut: Cut | None) -> ResolvedAgent:
         """Who took the conversation over in an earlier turn, if the addressed agent can still hand off to them."""

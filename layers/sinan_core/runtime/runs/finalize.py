@@ -11,10 +11,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from sinan_core.errors import RunError, RunErrorKind, StorageUnavailable
-from sinan_core.items import Item, abridged
+from sinan_core.items import Item, abridged, without_references
 from sinan_core.plain_json import as_text, loads_stored, made_plain
 from sinan_core.runtime.dependencies import Dependencies
 from sinan_core.runtime.failures import cancelled, catalog_changed
+from sinan_core.runtime.files.run_files import RunFiles
 from sinan_core.runtime.journal.contents import Contents
 from sinan_core.runtime.journal.entries import Wait
 from sinan_core.runtime.journal.journal import Journal
@@ -36,6 +37,7 @@ from sinan_core.stores.inbox import Listed
 from sinan_core.stores.lease import Answered, Lease, Stop
 from sinan_core.stores.record import RunRecord
 from sinan_core.types.events import STOP_EVENTS, EventData, Reasoning, RunFailed
+from sinan_core.types.files import FileInfo
 from sinan_core.types.runs import Run, Status
 
 log = logging.getLogger("sinan")
@@ -110,7 +112,7 @@ class Finalizer:
         live = self.attempt.live
         if items and live and live.session:
             try:
-                await live.session.add_items(items)  # type: ignore[arg-type]
+                await live.session.add_items([without_references(item) for item in items])  # type: ignore[misc]
             except Exception as failure:
                 error = failure
         run = self._view("completed")
@@ -129,9 +131,10 @@ class Finalizer:
         replaced = ending.takes_place_of(run)
         cut = await store.call(cut_before_run, store, self.lease, replaced) if replaced else None
         ended = ending.ended(run, items, shown, cut, store.clock.now())
-        async with self._last_write(run, *events, entries=entries) as stop:
+        async with self._last_write(run, *events, entries=entries, files=ended.turn.files) as stop:
             stop = replace(stop, starts_over=bool(cut and cut.is_at_start))
             await store.call(self.lease.finish, stop, ended, ending.head_fields(cut))
+        await self._files.prune(ended.turn.files)
 
     async def _pause(self) -> Outcome:
         store, run = self.dependencies.store, self._view("waiting", self.waits.open(reached_only=True))
@@ -176,8 +179,14 @@ class Finalizer:
         return self._outcome(run)
 
     @asynccontextmanager
-    async def _last_write(self, run: Run, *events: EventData, entries: bool = True) -> AsyncIterator[Stop]:
-        """Around the transaction that ends the attempt. Approvals join the inbox before it, and leave it afterwards."""
+    async def _last_write(
+        self, run: Run, *events: EventData, entries: bool = True, files: list[FileInfo] | None = None
+    ) -> AsyncIterator[Stop]:
+        """Around the transaction that ends the attempt. Approvals join the inbox before it, and leave it afterwards.
+
+        The run's files are kept before it too: all of them, or those that its ended turn has.
+        """
+        await self._files.keep(files)
         store, record = self.dependencies.store, self.lease.record
         is_listed = not record.local and record.result and not store.clock.has_passed(record.expires)
         before = await store.call(store.runs.result, record) if is_listed else None
@@ -195,6 +204,10 @@ class Finalizer:
         record, answers = self.lease.record, kept_afterwards(self.waits.answers, self.waits.blocked())
         run = with_waits(run_view(record, status, self.journal), waits or {}, self.journal)
         return as_answered(self.dependencies, record, run, answers)
+
+    @property
+    def _files(self) -> RunFiles:
+        return RunFiles(self.dependencies.store, self.lease.record, self.request, self.journal)
 
     @property
     def _ending(self) -> TurnEnding:

@@ -7,7 +7,8 @@ from dataclasses import replace
 from typing import Any
 
 from sinan_core.errors import RunErrorKind
-from sinan_core.items import citations_in, id_of_call
+from sinan_core.items import citations_in, id_of_call, references_in, user_message
+from sinan_core.runtime.files.run_files import shown_files
 from sinan_core.runtime.journal.contents import Contents
 from sinan_core.runtime.journal.entries import (
     ApprovalWait,
@@ -24,6 +25,7 @@ from sinan_core.runtime.verdicts import guardrail_report
 from sinan_core.sdk.failures import classify_run_error, safe_message
 from sinan_core.stores.record import RunRecord
 from sinan_core.text import clean_text
+from sinan_core.types.files import FileInfo
 from sinan_core.types.runs import (
     Approval,
     ClientCall,
@@ -52,6 +54,7 @@ def run_view(record: RunRecord, status: Status, journal: Contents | None = None)
         reasoning=journal.thoughts(),
         unknown_outcomes=_unknown_outcomes(journal),
         citations=list(dict.fromkeys(each for response in responses for each in citations_in(response.output))),
+        files=shown_files(journal),
         model=responses[-1].model if responses else None,
         provider=responses[-1].provider if responses else None,
         detached=[result.detached for result in journal.all(Result) if result.detached],
@@ -98,11 +101,16 @@ def turn_of(record: RunRecord, run: Run, request: RunRequest | None, message: Me
         message=None if origin else message,
         response=run.response,
         error_kind=run.error_kind and str(run.error_kind),
+        files=[*_attached_to(None if origin else message), *run.files],
         citations=run.citations,
         feedback=Feedback.parse(record.feedback) if record.feedback else None,
         message_id=request.message_id if request else None,
         origin=origin["run_id"] if origin else None,
     )
+
+
+def _attached_to(message: Message | None) -> list[FileInfo]:
+    return list(dict.fromkeys(map(FileInfo.parse, references_in(user_message(message or "")))))
 
 
 def _active_agent(record: RunRecord, journal: Contents) -> str:

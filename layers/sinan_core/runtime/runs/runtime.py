@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import logging
 import math
-import secrets
 from collections.abc import Awaitable
 from contextvars import Context, ContextVar
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ from sinan_core.catalog.resolved import ResolvedAgent
 from sinan_core.errors import NotFound, Refusal, SessionBusy
 from sinan_core.runtime.deadline import Deadline
 from sinan_core.runtime.dependencies import Dependencies
-from sinan_core.runtime.request import Attempt, RunRequest
+from sinan_core.runtime.request import Attempt, RunRequest, new_run_id
 from sinan_core.runtime.runs.execution import Execution
 from sinan_core.runtime.runs.finalize import Outcome
 from sinan_core.runtime.runs.handles import FollowedRun, LiveRun, RunHandle
@@ -182,7 +181,7 @@ class Runtime(Dependencies):
 
     def _record_for(self, request: RunRequest, attempt: Attempt) -> RunRecord:
         self._check_may_address(request, attempt)
-        return request.record(request.run_id or f"run_{secrets.token_hex(16)}", local=attempt.live is not None)
+        return request.record(request.run_id or new_run_id(), local=attempt.live is not None)
 
     async def _clear(self, head: Head, deadline: Deadline) -> bool:
         """Finish a run that is in a new turn's way although its process died, or its wait is over."""

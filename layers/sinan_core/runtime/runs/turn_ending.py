@@ -19,7 +19,7 @@ from sinan_core.stores.head import HeadFields
 from sinan_core.stores.lease import Lease
 from sinan_core.stores.turn_rows import EndedTurn
 from sinan_core.types.runs import Run
-from sinan_core.types.sessions import Message, text_in
+from sinan_core.types.sessions import Message
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class TurnEnding:
 
     def items(self, kind: RunErrorKind | None, answer: str | None = None) -> tuple[list[Item], str | None]:
         """The items, and for a stopped turn the part of its answer that was shown."""
-        message = WITHHELD if kind is RunErrorKind.INPUT_GUARDRAIL_TRIPWIRE else text_in(self.request.message)
+        message = WITHHELD if kind is RunErrorKind.INPUT_GUARDRAIL_TRIPWIRE else self.request.message
         if self._was_stopped(kind):
             return stopped_items(message, self.journal, self.journal.live_text)
         return turn_items(message, self.journal, completed=kind is None, answer=answer), None

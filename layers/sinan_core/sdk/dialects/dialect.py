@@ -17,6 +17,7 @@ from sinan_core.sdk.dialects import faults
 from sinan_core.sdk.dialects.adaptations import HARMLESS, OF_TUNING, WITHOUT_STORE, Adaptation, Body
 from sinan_core.sdk.dialects.chat_completions import with_reasoning_details
 from sinan_core.sdk.dialects.faults import BadReply, fault_of, words_of
+from sinan_core.sdk.dialects.inline_files import in_full, inline_files_in
 from sinan_core.sdk.dialects.output import plain_items
 from sinan_core.sdk.dialects.requests import client_of, is_known_to_store, is_openai, request_for
 from sinan_core.sdk.dialects.responses import ResponsesReply
@@ -61,10 +62,11 @@ class Dialect:
         for adaptation in self._in_force():
             self._items = adaptation.items(self._items) if adaptation.items else self._items
         tags = () if is_openai(client_of(self.model)) else tags_of(call.model)
+        items = self._items if client_of(self.model) else in_full(self._items)
         speech = Speech(call, listener, tags)
         try:
             async with asyncio.timeout(timeout) as timer:
-                output = await self._output(request_for(self.model, self._items, request), speech, tags)
+                output = await self._output(request_for(self.model, items, request), speech, tags)
             await speech.end_thought()
         except TimeoutError:
             if timeout and timer.expired():
@@ -94,9 +96,9 @@ class Dialect:
         return [each for each in self._allowed if each in self._adaptations] if self._adaptations else []
 
     async def _output(self, request: dict[str, Any], speech: Speech, tags: tuple[str, ...]) -> list[Item]:
-        model, wire = self.model, None
+        model, wire, files = self.model, None, inline_files_in(self._items)
         if client := client_of(model):
-            wire = Wire(client, speech, partial(self._finish_body, request))
+            wire = Wire(client, speech, partial(self._finish_body, request), files)
             model = copy.copy(model)
             vars(model)["_client"] = wire
         response = await _streamed(model, request, speech) if speech.is_heard and not wire else None

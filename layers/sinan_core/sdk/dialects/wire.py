@@ -7,7 +7,7 @@ the SDK's own readers drop what shows that an answer is not whole.
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -20,6 +20,7 @@ from sinan_core.sdk.dialects import faults
 from sinan_core.sdk.dialects.adaptations import Body
 from sinan_core.sdk.dialects.chat_completions import ChatReply
 from sinan_core.sdk.dialects.faults import BadReply
+from sinan_core.sdk.dialects.inline_files import InlineFile, splicing
 from sinan_core.sdk.dialects.responses import ResponsesReply
 from sinan_core.sdk.dialects.speech import Speech
 from sinan_core.sdk.usage import count_in
@@ -34,7 +35,10 @@ _LOST_CONNECTION = (httpx2.RemoteProtocolError, httpx2.ReadError, httpx2.WriteEr
 class Wire:
     """`finish_body` has the last word on what is sent."""
 
-    def __init__(self, client: AsyncOpenAI, speech: Speech, finish_body: Callable[[Body], Body]) -> None:
+    def __init__(
+        self, client: AsyncOpenAI, speech: Speech, finish_body: Callable[[Body], Body], files: Sequence[InlineFile] = ()
+    ) -> None:
+        self._files = files
         self._client = client
         self._speech = speech
         self._finish_body = finish_body
@@ -54,7 +58,8 @@ class Wire:
         body = {name: value for name, value in arguments.items() if not isinstance(value, Omit | NotGiven)}
         body = self._finish_body(body | {"stream": True} if self._speech.is_heard else body)
         self.reply = reply = (ChatReply if "messages" in body else ResponsesReply)(body, self._speech)
-        raw = await self._send(body)
+        with splicing(self._client, self._files) as client:
+            raw = await self._send(client, body)
         self._speech.call.accepted = True
         try:
             await self._read(raw, reply)
@@ -69,9 +74,9 @@ class Wire:
             raise reply.cut_off("context")
         return reply.result()
 
-    async def _send(self, body: Body) -> Any:
+    async def _send(self, client: AsyncOpenAI, body: Body) -> Any:
         """The long lists go as `extra_body`. They are JSON already, and the client would walk each item's type."""
-        api: Any = self._client.chat.completions if "messages" in body else self._client.responses
+        api: Any = client.chat.completions if "messages" in body else client.responses
         lists = {name: body[name] for name in _LONG_LISTS if isinstance(body.get(name), list)}
         arguments: Body = (
             body | {name: [] for name in lists} | {"extra_body": lists | dict(body.get("extra_body") or {})}

@@ -1,0 +1,118 @@
+"""The files of one run: what its guardrails and tools read, what its tools return, and what stays afterwards."""
+
+from __future__ import annotations
+
+import hashlib
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sinan_core.errors import Refusal, StorageUnavailable, ToolError
+from sinan_core.items import Item, is_reference, references_in, text_part
+from sinan_core.run_info import RunInfo
+from sinan_core.runtime.files import kinds
+from sinan_core.runtime.files.attaching import file_parts_of
+from sinan_core.runtime.journal.contents import Contents
+from sinan_core.runtime.journal.entries import Result
+from sinan_core.runtime.request import RunRequest
+from sinan_core.sdk.failures import log_fields
+from sinan_core.stores.record import RunRecord
+from sinan_core.stores.rows import digest
+from sinan_core.stores.store import Store
+from sinan_core.types.files import File, FileInfo
+
+log = logging.getLogger("sinan")
+
+
+@dataclass(frozen=True)
+class RunFiles:
+    """`listed` and `read` block, and are what `current_run()` gives a tool."""
+
+    store: Store
+    record: RunRecord
+    request: RunRequest
+    journal: Contents
+
+    def info(self, place: str = "") -> RunInfo:
+        return replace(self.request.info(self.record, place), stored_files=self)
+
+    def listed(self) -> list[FileInfo]:
+        """The session also holds files that are not the conversation's, such as those of a message that waits."""
+        session = self.record.session
+        held = {copy.info.file_id for copy in self.store.files.in_session(session)}
+        earlier = references_in(self.store.sessions.items(session)) if held else []
+        parts = [*earlier, *self._references]
+        return list({each["file_id"]: FileInfo.parse(each) for each in parts if each["file_id"] in held}.values())
+
+    def read(self, file_id: str) -> File:
+        if not (file := self.store.files.whole(self.record.session, file_id)):
+            raise ToolError("This conversation has no file with that id.")
+        return file
+
+    async def readable_in(self, references: Iterable[Mapping[str, Any]]) -> list[str]:
+        """What a guardrail can judge of these files: their names, and then the content of each that is text."""
+        files = {part["file_id"]: FileInfo.parse(part) for part in references}.values()
+        texts = ["\n".join(file.name for file in files)] if files else []
+        for file in files:
+            if kinds.is_text(file.media_type):
+                whole = await self.store.call(self.store.files.whole, self.record.session, file.file_id)
+                texts += [kinds.as_text(whole.data)] if whole else []
+        return texts
+
+    async def give(self, files: Sequence[File], tool: str, call_key: str) -> list[Item]:
+        """Store what a tool has returned. Never raises: the tool has run, so its result must be recorded."""
+        return [await self._give(file, tool, call_key) for file in files]
+
+    async def keep(self, only: Iterable[FileInfo] | None = None) -> None:
+        """Call this before the attempt's last write, which is what makes the references last."""
+        if references := self._references:
+            file_ids = {part["file_id"] for part in references} if only is None else {file.file_id for file in only}
+            await self.store.call(self.store.files.keep_for_run, self.record.session, self.record.run_id, file_ids)
+
+    async def prune(self, wanted: Iterable[FileInfo]) -> None:
+        """Call this after the run's last write: a process that has lost the run must not remove anything."""
+        try:
+            if self._references:
+                file_ids = {file.file_id for file in wanted}
+                await self.store.call(self.store.files.prune, self.record.session, self.record.run_id, file_ids)
+        except (StorageUnavailable, Refusal) as error:  # what is left goes with the session
+            log.error("A run's surplus files could not be removed", extra=log_fields(error))
+
+    @property
+    def _references(self) -> list[Mapping[str, Any]]:
+        return [*file_parts_of(self.request), *_returned(self.journal.all(Result))]
+
+    async def _give(self, file: File, tool: str, call_key: str) -> Item:
+        media_type, name = kinds.described(file.media_type, file.name)
+        not_given = f"The tool has run, but the user does not get its file {name!r}"
+        if not 0 < len(file.data) <= kinds.MAX_FILE_BYTES:
+            return text_part(f"{not_given}: a file must have 1 to {kinds.MAX_FILE_BYTES:,} bytes.")
+
+        def add() -> FileInfo:
+            file_id = f"file_{digest(call_key, media_type, name, hashlib.sha256(file.data).hexdigest())}"
+            info = FileInfo(file_id, media_type, name, len(file.data), tool)
+            self.store.files.add(self.store.line.head(self.record.session), self.record.run_id, info, file.data)
+            return info
+
+        try:
+            return dict((await self.store.call(add)).as_part())
+        except (StorageUnavailable, Refusal) as error:
+            log.error("A tool's file could not be stored", extra={"tool": tool, **log_fields(error)})
+            return text_part(f"{not_given}, because it could not be stored.")
+
+
+def returned_in(result: Result | None) -> list[Item]:
+    """The references to the files that a call has returned."""
+    output = result.output if result else ""
+    return [] if isinstance(output, str) else [part for part in output if is_reference(part)]
+
+
+def shown_files(journal: Contents) -> list[FileInfo]:
+    """What the run's tools have returned, as far as the output guardrails have passed it."""
+    results = (journal.get(call.result) for call in journal.calls())
+    return [FileInfo.parse(part) for part in _returned(result for result in results if result and result.shown)]
+
+
+def _returned(results: Iterable[Result]) -> list[Item]:
+    return [part for result in results for part in returned_in(result)]

@@ -1,0 +1,162 @@
+"""Storing, finding and removing files."""
+
+from __future__ import annotations
+
+import re
+import secrets
+from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from sinan_core.errors import Refusal
+from sinan_core.stores.files.blobs import Blobs, TableBlobs
+from sinan_core.stores.files.copies import Copy, files_pk, floor_of, folder_of, new_key, upload_key
+from sinan_core.stores.head import Head, SessionKey
+from sinan_core.stores.rows import Rows
+from sinan_core.types.files import File, FileInfo
+
+if TYPE_CHECKING:
+    from sinan_core.stores.files.bucket import Bucket
+
+T = TypeVar("T")
+
+PROVISIONAL_SECONDS = 86_400
+"""As in the template's lifecycle rules, which never remove an object sooner."""
+
+_FILE_ID = re.compile(r"file_[0-9a-f]{32}")
+_NO_BUCKET = (
+    "Files need a bucket, and SINAN_BUCKET names none. Add FileBucket, FileBucketPolicy, the variable SINAN_BUCKET and "
+    "RunPolicy's statements for s3 to template.yaml, from a project that this version's `sinan init` has made."
+)
+
+
+class Files:
+    """Content goes into the bucket, or else into the table. With `needs_bucket`, it is refused instead.
+
+    A copy begins as provisional and is kept once a stored run names it, so that a crash in between leaves nothing.
+    """
+
+    def __init__(self, rows: Rows, bucket: Bucket | None = None, *, needs_bucket: bool = False) -> None:
+        self._rows = rows
+        self._table = TableBlobs(rows)
+        self._needs_bucket = needs_bucket
+        self.bucket = bucket
+
+    def the_bucket(self) -> Bucket:
+        if self.bucket is None:
+            raise Refusal("files_not_set_up", _NO_BUCKET)
+        return self.bucket
+
+    def check_set_up(self) -> None:
+        if self._needs_bucket:
+            self.the_bucket()
+
+    def blobs_of(self, copy: Copy) -> Blobs:
+        return self._table if copy.held_in == "table" else self.the_bucket()
+
+    def expect_upload(self, owner: str, media_type: str, name: str, size: int) -> Copy:
+        info = FileInfo(f"file_{secrets.token_hex(16)}", media_type, name, size)
+        upload = Copy(files_pk(owner), upload_key(owner, info.file_id), info, "bucket", self._tomorrow())
+        self._rows.write(*upload.writes("put"))
+        return upload
+
+    def find(self, owner: str, file_id: str, session: SessionKey | None = None) -> Copy | None:
+        """The session's copy. Without one, any of the owner's, and the upload only if there is no other."""
+        prefix = f"{file_id}#{folder_of(session) if session else ''}"
+        copies = self._listed(owner, prefix) if _FILE_ID.fullmatch(file_id) else ()
+        live = (copy for copy in copies if not self._rows.clock.has_passed(copy.expires))
+        return min(live, key=lambda copy: (copy.is_upload, not copy.kept), default=None)
+
+    def in_session(self, session: SessionKey) -> list[Copy]:
+        copies = self._listed(session.owner, folder_of(session))
+        return [copy for copy in copies if not self._rows.clock.has_passed(copy.expires)]
+
+    def read(self, copy: Copy | None, each: Callable[[bytes], bytes] = bytes) -> list[bytes] | None:
+        """What `each` makes of the content's pieces. `None` if it is gone, or in a bucket that is not known here."""
+        if copy is None or (copy.held_in == "bucket" and not self.bucket):
+            return None
+
+        def if_complete() -> list[bytes] | None:
+            pieces = [(len(piece), each(piece)) for piece in self.blobs_of(copy).pieces(copy.key)]
+            return [piece for _, piece in pieces] if sum(size for size, _ in pieces) == copy.info.size else None
+
+        return self._rows.patiently(if_complete)
+
+    def whole(self, session: SessionKey, file_id: str) -> File | None:
+        pieces = self.read(copy := self.find(session.owner, file_id, session))
+        return File(b"".join(pieces), copy.info.media_type, copy.info.name) if copy and pieces else None
+
+    def add(self, head: Head, run_id: str, info: FileInfo, data: bytes) -> Copy:
+        self.check_set_up()
+        held_in: Any = "bucket" if self.bucket else "table"
+        copy = Copy(files_pk(head.key.owner), new_key(head, run_id), info, held_in, self._tomorrow())
+        self._rows.patiently(lambda: self.blobs_of(copy).put(copy.key, data))
+        self._rows.write(*copy.writes("put"))
+        return copy
+
+    def add_copy(self, head: Head, run_id: str, source: Copy, version: str | None = None) -> Copy | None:
+        """`None` if the source is gone, or is no longer that version."""
+        copy = replace(source, key=new_key(head, run_id), expires=self._tomorrow(), kept=False)
+        if not self._rows.patiently(lambda: self.blobs_of(copy).copy(source.key, copy.key, version)):
+            return None
+        self._rows.write(*copy.writes("put"))
+        return copy
+
+    def keep(self, copies: Iterable[Copy], expires: int | None) -> None:
+        def keep_one(copy: Copy) -> None:
+            self._rows.patiently(lambda: self.blobs_of(copy).keep(copy.key))
+            kept = replace(copy, expires=expires, kept=True)
+            self._rows.try_write(*kept.writes("put", {"key": copy.key}))
+
+        side_by_side(keep_one, [copy for copy in copies if not copy.kept])
+
+    def keep_for_run(self, session: SessionKey, run_id: str, file_ids: Collection[str]) -> None:
+        """Keep the run's copies of these files. The uploads that any of its copies were made from go."""
+        held = _one_of_each(copy for copy in self.in_session(session) if copy.is_held_by(run_id))
+        if new := {copy.info.file_id for copy in held if not copy.kept}:
+            self.remove([upload for upload in self._listed(session.owner, "uploads/") if upload.info.file_id in new])
+        self.keep([copy for copy in held if copy.info.file_id in file_ids], self._rows.expiry())
+
+    def prune(self, session: SessionKey, run_id: str, wanted: Collection[str]) -> None:
+        """Leave a run that has ended with one copy of each of the wanted files, and with no other."""
+        held = [copy for copy in self.in_session(session) if copy.is_held_by(run_id)]
+        staying = [copy for copy in _one_of_each(held) if copy.info.file_id in wanted]
+        self.remove([copy for copy in held if copy not in staying])
+
+    def remove(self, copies: Iterable[Copy]) -> None:
+        def remove_one(copy: Copy) -> None:
+            self._rows.patiently(lambda: self.blobs_of(copy).delete(copy.key))
+            self._rows.write(*copy.writes("delete"))
+
+        side_by_side(remove_one, copies)
+
+    def remove_session(self, session: SessionKey, floor: int) -> None:
+        """Remove the files from before the session had this floor, also content whose rows have expired."""
+        folder = folder_of(session)
+        self.remove(copy for copy in self._listed(session.owner, folder) if floor_of(copy.key) < floor)
+        places: list[Blobs] = [self._table, self.bucket] if self.bucket else [self._table]
+        for blobs in places:
+            side_by_side(blobs.delete, [key for key in blobs.keys(folder) if floor_of(key) < floor])
+
+    def remove_strays(self, head: Head) -> None:
+        """For a session that a crash kept from beginning. In a bucket, a lifecycle rule sees to its files."""
+        if not (self.bucket or self._needs_bucket):
+            self.remove_session(head.key, head.floor + 1)
+
+    def _listed(self, owner: str, prefix: str) -> Iterator[Copy]:
+        return map(Copy.from_row, self._rows.with_prefix(files_pk(owner), prefix))
+
+    def _tomorrow(self) -> int:
+        tomorrow = int(self._rows.clock.now()) + PROVISIONAL_SECONDS
+        return min(tomorrow, self._rows.expiry() or tomorrow)
+
+
+def side_by_side(work: Callable[[Any], T], inputs: Iterable[Any]) -> list[T]:
+    with ThreadPoolExecutor(8) as pool:
+        return list(pool.map(work, inputs))
+
+
+def _one_of_each(copies: Iterable[Copy]) -> Collection[Copy]:
+    """A request or a tool call that was repeated has made several."""
+    return {copy.info.file_id: copy for copy in sorted(copies, key=lambda copy: copy.kept)}.values()

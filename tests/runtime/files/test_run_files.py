@@ -1,0 +1,112 @@
+"""Tools that read files, and tools that return them."""
+
+import sinan_core as sinan
+from sinan_core.testing import AwsError, call
+from tests.support.chatting import post, refusal, say
+from tests.support.files import PDF, PNG, PYTHON, attach, download, inline, objects, stored, turns
+from tests.support.kit import all_that_is_shown, results, stream
+
+
+def test_tools_and_sub_agents_read_the_files_of_their_own_conversation_alone(filer):
+    stack = filer()
+    [elsewhere] = attach(stack, inline(name="elsewhere.png"), session="other")
+    [earlier] = attach(stack, inline())
+    stack.model.script(
+        call("export", text="a,b"),
+        [call("inventory"), call("measure", file_id=elsewhere), call("clerk", input="go")],
+        call("measure", file_id=earlier),
+        lambda request: results(request)[0],
+    )
+
+    say(stack, [inline(PDF, "application/pdf", "bill.pdf")])
+
+    _, listed, refused, measured = results(stack.model.requests[-1])
+    assert listed == f"cat.png={len(PNG)}, bill.pdf={len(PDF)}, report.csv=3"
+    assert ("no file with that id" in refused, measured) == (True, f"cat.png has {len(PNG)} bytes")
+
+
+def test_a_returned_file_reaches_an_end_user_also_from_a_sub_agent(filer):
+    stack = filer()
+    ada = stack.as_user("ada")
+    stack.model.script(
+        call("export", text="a,b"), call("clerk", input="go"), call("export", text="<svg/>", name="x.svg"), "made"
+    )
+
+    events = stream(ada)
+
+    sheet, drawing = given = [data for _, name, data in events if name == "file"]
+    assert sheet == {
+        "file_id": sheet["file_id"],
+        "media_type": "text/csv",
+        "name": "report.csv",
+        "size": 3,
+        "tool": "export",
+    }
+    assert given == events[-1][2]["files"] == turns(ada)[0]["files"]
+    assert results(stack.model.requests[-1])[0].startswith('Exported.\n[The user has been given the file "report.csv"')
+    assert (download(ada, sheet["file_id"]).text, objects(stack)) == ("a,b", [True, True])
+    assert download(ada, drawing["file_id"]).headers["content-type"] == "application/octet-stream"
+    assert refusal(post(ada, [stored(drawing["file_id"])])) == (415, "unsupported_file_type")
+    attach(ada, stored(sheet["file_id"]))
+    assert "]\na,b\n" in stack.model.requests[-1].user_text
+
+
+def test_a_file_that_an_output_guardrail_stops_is_not_shown_and_not_kept(filer):
+    stack = filer({"guardrails": ["no_secrets"]})
+    stack.model.script(
+        [call("export", text="a SECRET"), call("export", text="x", name="SECRET.txt"), call("export", text="ok")]
+    )
+
+    run = say(stack, "hi")
+
+    assert ([file["size"] for file in run["files"]], objects(stack)) == ([2], [True])
+    assert "SECRET" not in all_that_is_shown(stack, run["run_id"])
+
+
+def test_the_model_is_told_of_a_file_that_could_not_be_stored(filer):
+    stack = filer()
+    stack.model.script([call("export", text="a,b"), call("export", text="")])
+
+    def deny(made, proceed):
+        if made.operation == "PutObject":
+            raise AwsError("AccessDenied", status=403)
+        return proceed()
+
+    with stack.emulator.intercept(deny):
+        run = say(stack, "hi")
+
+    unstored, empty = results(stack.model.requests[-1])
+    assert (run["success"], "files" in run, "could not be stored" in unstored, "must have 1 to" in empty) == (
+        True,
+        False,
+        True,
+        True,
+    )
+
+
+def test_the_file_of_a_detached_call_comes_with_the_turn_that_reports_it(make_sinan, catalog_of):
+    python = """
+@sinan.register_tool(needs_approval=True, detached=True)
+async def receipt():
+    return sinan.File(b"paid", name="receipt.txt")
+"""
+    stack = make_sinan(catalog_of(python=python, desk={"tools": ["receipt"]}))
+    stack.model.script(call("receipt"), "pending", "here it is")
+    [detached] = say(stack, [inline()])["detached"]
+
+    stack.approve(detached)
+
+    [file] = stack.wait(detached).files
+    assert (download(stack, file.file_id).text, objects(stack)) == ("paid", [True, True])
+    assert [[each["name"] for each in turn["files"]] for turn in turns(stack)] == [["cat.png"], ["receipt.txt"]]
+
+
+async def test_the_library_reads_a_returned_file_back(catalog_of, model):
+    catalog, session = catalog_of(python=PYTHON, desk={"tools": ["export"]}), sinan.AgentSession("s")
+    model.script(call("export", text="a,b"), "done")
+
+    [file] = (await sinan.chat("hi", "desk", session, catalog=catalog))["files"]
+
+    fork = await session.fork()
+    await session.clear_session()
+    assert await fork.read_file(file["file_id"]) == sinan.File(b"a,b", "text/csv", "report.csv")
