@@ -103,6 +103,11 @@ def calls_in(output: Sequence[Item]) -> list[Item]:
     ]
 
 
+def acts_at_provider(item: Item) -> bool:
+    """Whether it is a call that the provider has made by itself, and that may have changed something outside."""
+    return item.get("type") == "mcp_call"
+
+
 def id_of_call(call: Item) -> str:
     return str(call.get("id") if call["type"] == HOSTED_APPROVAL else call["call_id"])
 

@@ -46,12 +46,20 @@ class RunInfo:
     """The verified credential. A request's `context` is only what the client says."""
     run_id: str
     session_id: str
-    idempotency_key: str
-    """Different for each tool call and each step, and the same each time that one is attempted."""
+    key: str = field(repr=False)
+    """Read it as `idempotency_key`."""
     user: User | None = None
     """The end user whom the caller is or acts for. A back end that acts for itself has none."""
     resumable: Resumable | None = field(default=None, repr=False, compare=False)
     stored_files: ConversationFiles | None = field(default=None, repr=False, compare=False)
+    on_key_used: Callable[[], None] | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def idempotency_key(self) -> str:
+        """Different for each tool call and each step, and the same each time that one is attempted."""
+        if self.on_key_used:
+            self.on_key_used()
+        return self.key
 
     async def files(self) -> list[FileInfo]:
         """The conversation's attachments and what its tools have returned, oldest first."""

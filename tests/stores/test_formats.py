@@ -16,6 +16,7 @@ from sinan_core.testing import SkippingClock
 from tests.stores.formats import record_waits
 from tests.stores.formats.record import CATALOG, rule
 from tests.support import agency, kit, ordeal
+from tests.support.chatting import fork, messages, say
 from tests.support.kit import events_in, outline, stored_text, text_from
 
 FIXTURES = Path(__file__).with_name("formats")
@@ -85,6 +86,18 @@ def test_conversations_go_on_where_they_were(stack):
     assert outline(stack.history("surrogate"))[1] == "assistant: half an emoji \ufffd"
     assert stack.cancel("infinite").stopped
     assert stack.run("desk", "more", session_id="infinite").success
+
+
+def test_conversations_can_be_rated_renamed_forked_and_edited(stack):
+    stack.http.post("/v1/runs/first/feedback", json={"score": 1})
+    stack.http.patch("/v1/sessions/done", json={"title": "Old"})
+    assert messages(stack, fork(stack, "done")) == ["charge 司南", "keyed"]
+    assert [turn.feedback and turn.feedback.score for turn in stack.turns("done")] == [1, None]
+
+    say(stack, "more", session_id="done", replace="first")
+
+    assert [result.output for result in stack.model.requests[-1].all_tool_results] == ["did charge 司南"]
+    assert (messages(stack, "done"), next(iter(stack.sessions())).title) == (["more"], "Old")
 
 
 def test_paused_runs_are_approved_and_queued_ones_follow(stack, new_effects):

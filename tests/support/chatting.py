@@ -1,6 +1,8 @@
 """Short ways to hold a conversation over HTTP, with a model that shows what it was sent."""
 
-from sinan_core.testing import call
+import threading
+
+from sinan_core.testing import Reply, call
 
 
 def recite(request):
@@ -22,6 +24,19 @@ def post(stack, message, agent="desk", key=None, **body):
 def say(stack, message, **body):
     """The run, as JSON."""
     return post(stack, message, **body).raise_for_status().json()
+
+
+def fork(stack, session="s", **body):
+    return stack.http.post(f"/v1/sessions/{session}/fork", json=body).raise_for_status().json()["session_id"]
+
+
+def keep_busy(stack, **body):
+    """A run that has said `par`, and says the rest once the event is set."""
+    stack.model.rule = recite
+    stack.model.script(Reply(["par", "t"], gate=(gate := threading.Event())))
+    run_id = say(stack, "a", background=True, **body)["run_id"]
+    next(event for event in stack.events(run_id) if event.name == "text_delta")
+    return run_id, gate
 
 
 def refusal(response):

@@ -35,7 +35,7 @@ def new_call(identity: Identity | None = None) -> AbstractContextManager[None]:
         with suppress(RuntimeError):
             caller, user = current_run().caller, current_run().user
     call_id = f"mcp_{secrets.token_hex(16)}"
-    return acting_as(RunInfo(caller, run_id=call_id, session_id="", idempotency_key=call_id, user=user))
+    return acting_as(RunInfo(caller, run_id=call_id, session_id="", key=call_id, user=user))
 
 
 class ToolServer(MCPServer[Any]):

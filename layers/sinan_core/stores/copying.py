@@ -5,7 +5,6 @@ from __future__ import annotations
 import secrets
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from functools import partial
 from itertools import islice
 
@@ -35,12 +34,14 @@ class Copying:
         self._files = files
         self._lease_seconds = lease_seconds
 
-    def copy(self, source: Head, before: int, agent: str | None, to: SessionKey, more: Sequence[Item]) -> Session:
-        """Copy the turns below number `before`. `agent` had the conversation then, and the model also gets `more`."""
+    def copy(self, source: Head, agent: str | None, to: SessionKey, more: Sequence[Item]) -> Session:
+        """Copy this head's turns. `agent` had the conversation after them, and the model also gets `more`."""
         rows, hold = self._rows, Hold(self._rows, to, self._lease_seconds)
         now, expires = rows.clock.now_ms(), rows.expiry()
-        label = replace(source.label_at(now), session_id=to.session_id, expires=expires, status=None)
-        label = replace(label, agent=agent or source.entry or label.agent)
+        label, after_all = (
+            source.label_at(now).for_fork(to.session_id, agent or source.entry, expires),
+            source.turns + 1,
+        )
         opened: HeadFields = {
             **hold.fields,
             **to.first_in_list(now),
@@ -48,34 +49,33 @@ class Copying:
             "expires": expires,
             "floor": source.floor,
             "purged": source.floor,
-            "turns": before,
-            "gaps": Gaps().plus(range(source.floor + 1, before + 1)).to_field(),
+            "turns": after_all,
+            "gaps": Gaps().plus(range(source.floor + 1, after_all + 1)).to_field(),
         }
         rows.write(to.update(opened, w=None))
-        turns = before if more else before - 1
         done: HeadFields = {
             "holder": NOBODY,
             "until": None,
-            "turns": turns or None,
-            "gaps": source.gaps.before(before).to_field(),
+            "turns": after_all if more else source.turns or None,
+            "gaps": source.gaps.to_field(),
             "epoch": secrets.token_hex(8),
             "entry": source.entry,
             "agent": agent,
-            "plain": min(source.repairs.plain, before - 1) or None,
-            "bare": min(source.repairs.bare, before - 1) or None,
+            "plain": source.repairs.plain or None,
+            "bare": source.repairs.bare or None,
         }
         unseen = EndedTurn(Turn(None, now / 1000, to.owner, None, "completed", None, None), more)
         try:
-            self._copy_rows(source, before, hold)
-            last = [turn_write(rows, to, before, unseen, expires)] if more else []
+            self._copy_rows(source, hold)
+            last = [turn_write(rows, to, after_all, unseen, expires)] if more else []
             if not rows.try_write(to.update(done, holder=hold.token), *last):
                 raise LeaseLost
         except LeaseLost:
             raise StorageUnavailable("A fork took so long that it lost its new session.") from None
         return label.as_session(now / 1000)
 
-    def _copy_rows(self, source: Head, before: int, hold: Hold) -> None:
-        found = self._history.between(source, 1, before - 1)
+    def _copy_rows(self, source: Head, hold: Hold) -> None:
+        found = self._history.between(source, 1, source.turns)
         with ThreadPoolExecutor(16) as pool:
             while batch := list(islice(found, 64)):
                 hold.keep()

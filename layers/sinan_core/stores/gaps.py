@@ -37,9 +37,6 @@ class Gaps:
             merged.append((first, last))
         return type(self)(tuple(merged))
 
-    def before(self, number: int) -> Self:
-        return type(self)(tuple((first, min(last, number - 1)) for first, last in self.pairs if first < number))
-
     def around(self, numbers: range, *, longer_than: int = 0) -> list[range]:
         """The stretches of these numbers that lie outside the gaps, in order. Short gaps can be ignored."""
         stretches, start = [], numbers.start

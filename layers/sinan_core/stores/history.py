@@ -5,11 +5,10 @@ from __future__ import annotations
 import threading
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain
 
 from sinan_core.items import Item
-from sinan_core.stores.gaps import Gaps
 from sinan_core.stores.head import HEAD, Head, SessionKey
 from sinan_core.stores.rows import Rows
 from sinan_core.stores.tables.table import Row
@@ -54,19 +53,16 @@ class History:
         self._keep(key, _Cached(head.epoch, turns, sum(map(_memory, turns))))
         return head, turns
 
-    def before(self, head: Head, number: int, chars: int) -> list[TurnItems]:
-        """As `recent`, for the turns below this number."""
-        return self._as_many_as_fit(self.between(head, 1, number - 1, reverse=True), chars)
+    def uncached(self, head: Head, chars: int) -> list[TurnItems]:
+        """As `recent`, for a head that is not the stored one."""
+        return self._as_many_as_fit(self.between(head, 1, head.turns, reverse=True), chars)
 
-    def number_of_run(self, head: Head, run_id: str) -> int | None:
-        """That of the run's turn, also if it has been replaced."""
-        rows = self._backwards(replace(head, gaps=Gaps()), head.turns)
-        return next((number_of(row) for row in rows if row.get("run") == run_id), None)
-
-    def last_spoken(self, head: Head, before: int) -> Row | None:
-        """The row of the newest turn below this number that is in the model's history."""
-        rows = self._backwards(head, before - 1)
-        return next((row for row in rows if TurnItems.from_row(self._rows, row, whole=False).items), None)
+    def backwards(self, head: Head) -> Iterator[Row]:
+        """For a search that mostly ends near the newest turn. It reads in growing steps, as a query can bring 1 MB."""
+        last, step = head.turns, _FIRST_LOOK
+        while last > head.floor:
+            yield from self.between(head, last - step + 1, last, reverse=True)
+            last, step = last - step, step * 4
 
     def newest_first(self, key: SessionKey, above: int = 0) -> tuple[Head, Iterator[Row]]:
         """The head and, from the same query, the rows of the turns after number `above`."""
@@ -130,13 +126,6 @@ class History:
                 return
             if self._is_live(head, row):
                 yield row
-
-    def _backwards(self, head: Head, last: int) -> Iterator[Row]:
-        """In growing steps, since what is looked for is mostly near the end and one query can bring a megabyte."""
-        step = _FIRST_LOOK
-        while last > head.floor:
-            yield from self.between(head, last - step + 1, last, reverse=True)
-            last, step = last - step, step * 4
 
     def _is_live(self, head: Head, row: Row) -> bool:
         number = number_of(row)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import unicodedata
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from sinan_core.plain_json import dumps
 from sinan_core.stores.rows import decoding
@@ -25,8 +25,8 @@ class Label:
     """Only format 1 reads this. The index's key has the time of the last turn, so a turn need not change the label."""
     expires: int | None
     title: str | None = None
-    is_named: bool = False
-    """The title was given, and not made from a message."""
+    title_is: Literal["given", "provisional"] | None = None
+    """It is provisional while its run is open, since the guardrails of a later agent may yet block the message."""
     metadata: dict[str, Any] | None = None
     status: Status | None = None
 
@@ -39,11 +39,16 @@ class Label:
         """Lists are read without a format check, so the keys of format 1 are always there."""
         return dumps({name: value for name, value in vars(self).items() if value or name in _IN_BOTH_FORMATS})
 
-    def titled_after(self, message: Message | None, *, anew: bool = False) -> Self:
+    def titled_after(self, message: Message | None, *, anew: bool, has_ended: bool) -> Self:
         """Unless it has a title. With `anew`, a title that was made from an earlier message gives way."""
-        if not message or self.is_named or (self.title and not anew):
+        if self.title_is == "given" or (self.title and not self.title_is and not anew):
             return self
-        return replace(self, title=_title_of(message))
+        title = _title_of(message or "")
+        return replace(self, title=title, title_is="provisional" if title and not has_ended else None)
+
+    def for_fork(self, session_id: str, agent: str | None, expires: int | None) -> Self:
+        label = replace(self, session_id=session_id, agent=agent or self.agent, expires=expires, status=None)
+        return replace(label, title=None, title_is=None) if self.title_is == "provisional" else label
 
     def has_in_title(self, words: str) -> bool:
         title = _folded(self.title or "")

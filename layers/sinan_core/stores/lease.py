@@ -18,7 +18,7 @@ from sinan_core.stores.record import RunRecord
 from sinan_core.stores.rows import Payload, Rows
 from sinan_core.stores.tables.table import Conflict, Write
 from sinan_core.stores.turn_rows import EndedTurn, TurnItems, turn_write
-from sinan_core.types.runs import PAUSED, Run, Status
+from sinan_core.types.runs import ENDED, PAUSED, Run, Status
 from sinan_core.types.sessions import Message
 
 
@@ -77,6 +77,10 @@ class Lease:
             else:
                 return [*writes, fence]
         return writes
+
+    def read_head_again(self) -> Head:
+        self.head = self.hold.poll()
+        return self.head
 
     def read_record_again(self) -> None:
         self.record = self.record.read_again(self._rows) or self.record
@@ -159,7 +163,7 @@ class Lease:
                     raise LeaseLost from None
 
     def _read_heads_again(self) -> None:
-        self.head = self.hold.poll()
+        self.read_head_again()
 
     def _what_others_change(self) -> tuple[Any, ...]:
         return self.record.write_id, self.head.waiting, self.head.turns, self.head.label
@@ -169,7 +173,9 @@ class Lease:
     ) -> Write:
         """It has the session's label only if that is out of date: writing it costs a unit of the index."""
         head, status = self.head, stop.run.status
-        label = head.label_at(self.record.created).titled_after(stop.message, anew=stop.starts_over)
+        label = head.label_at(self.record.created).titled_after(
+            stop.message, anew=stop.starts_over, has_ended=status in ENDED
+        )
         label = replace(label, agent=stop.run.agent, expires=expires, status=status if status in PAUSED else None)
         if label.to_field() != head.label:
             fields = {**fields, "label": label.to_field()}

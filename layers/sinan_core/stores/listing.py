@@ -44,7 +44,7 @@ class Listing:
         changes = {name: changes[name] for name in ("title", "metadata") if name in changes}
         if "title" in changes:
             title = " ".join((changes["title"] or "").split())
-            changes |= {"title": title or None, "is_named": bool(title)}
+            changes |= {"title": title or None, "title_is": "given" if title else None}
             if len(title) > MAX_TITLE_CHARS:
                 raise Refusal("invalid_request", f"title: it may have at most {MAX_TITLE_CHARS} characters")
         if len(dumps(changes.get("metadata")).encode()) > MAX_METADATA_BYTES:

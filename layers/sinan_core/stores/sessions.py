@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Any
 
 from sinan_core.errors import Refusal, SessionBusy
-from sinan_core.items import Item
+from sinan_core.items import Item, user_message
 from sinan_core.plain_json import dumps
 from sinan_core.stores.files.files import Files
 from sinan_core.stores.head import NOBODY, Head, HeadFields, SessionKey
@@ -91,8 +91,9 @@ class Sessions:
                 return None
             row, stored = found
             *rest, last = stored.items
-            message, response = said_in(rest)
-            turn = replace(turn_from_row(self._rows, key, row), message=message, response=response)
+            turn = replace(turn_from_row(self._rows, key, row), response=said_in(rest)[1])
+            if not rest or [last] == user_message(turn.message or ""):
+                turn = replace(turn, message=None)
             ended = EndedTurn(turn, rest, harmless_in(self._rows, row))
             shorter = turn_write(self._rows, key, stored.number, ended, stored.expires)
             if self._edit(head, {"epoch": secrets.token_hex(8)}, shorter):

@@ -38,6 +38,15 @@ def test_a_title_comes_from_the_first_message_that_passes_and_can_be_searched(ma
     assert titles(stack.as_caller("eve"), q="order") == []
 
 
+def test_a_title_goes_again_if_a_later_agent_blocks_its_message(make_sinan, catalog_of):
+    stack = make_sinan(catalog_of(desk={"tools": ["refund"], "handoffs": ["b"]}, b={"guardrails": ["no_cards"]}))
+    stack.model.script(call("refund", order="1"), call("transfer_to_b"))
+
+    run = stack.approve(say(stack, "card 4111 1111")["run_id"])
+
+    assert (run.error_kind, titles(stack)) == ("input_guardrail_tripwire", [None])
+
+
 def test_a_name_given_during_a_run_lasts_and_a_paused_session_says_so(desk):
     desk.model.rule = recite
     paused = say(desk, "refund 1")

@@ -8,17 +8,8 @@ import pytest
 
 from sinan_core import AgentSession, chat
 from sinan_core.testing import Reply
-from tests.support.chatting import messages, post, recite, refusal, say
+from tests.support.chatting import fork, keep_busy, messages, post, recite, refusal, say
 from tests.support.kit import stream, text_from, until
-
-
-def keep_busy(stack):
-    """A run that has said `par`, and says the rest once the event is set."""
-    stack.model.rule = recite
-    stack.model.script(Reply(["par", "t"], gate=(gate := threading.Event())))
-    run = stack.submit("desk", "a", session_id="s")
-    next(event for event in stack.events(run.run_id) if event.name == "text_delta")
-    return run.run_id, gate
 
 
 def test_a_queued_message_is_answered_in_its_turn_and_a_rejected_one_leaves_nothing(desk):
@@ -72,6 +63,38 @@ def test_a_message_that_is_refused_interrupts_nothing(desk):
 
     gate.set()
     assert desk.wait(run_id).response == "part"
+
+
+@pytest.mark.parametrize("background", [False, True])
+def test_a_user_at_their_limit_of_runs_can_still_interrupt(make_sinan, catalog_of, background):
+    ada = make_sinan(catalog_of(top={"limits": {"concurrent_runs_per_user": 1}}, desk={})).as_user("ada")
+    keep_busy(ada)
+
+    assert refusal(post(ada, "b", session_id="other", on_busy="interrupt")) == (429, "too_many_runs")
+    assert ada.wait(say(ada, "b", on_busy="interrupt", background=background)["run_id"]).response == "a+b"
+
+
+def test_editing_a_message_that_was_in_line_keeps_the_turn_before_it(desk):
+    keep_busy(desk)
+    queued = say(desk, "q", background=True)["run_id"]
+    desk.cancel(queued)  # so its turn is stored before that of the running one
+    later = say(desk, "later", on_busy="interrupt")
+
+    assert messages(desk, fork(desk, before=queued)) == ["a"]
+    assert (later["response"], say(desk, "Q", replace=queued)["response"], messages(desk)) == (
+        "a+later",
+        "a+Q",
+        ["a", "Q"],
+    )
+
+
+def test_what_an_open_edit_hides_can_be_neither_replaced_nor_forked(desk):
+    desk.model.rule = recite
+    first, second = (say(desk, text)["run_id"] for text in "xy")
+    edit, _ = keep_busy(desk, replace=first)
+
+    assert refusal(post(desk, "Y", replace=second, on_busy="queue")) == (404, "turn_not_found")
+    assert messages(desk, fork(desk, before=edit)) == []
 
 
 def test_the_running_turn_can_itself_be_replaced(desk):

@@ -4,11 +4,14 @@ import random
 import threading
 
 import pytest
+from agents import Agent, HostedMCPTool, function_tool
 
-from sinan_core import AgentSession, chat
+from sinan_core import AgentSession, chat, current_run, register_tool
 from sinan_core.testing import HttpError, Reply, call
-from tests.support.chatting import messages, post, recite, refusal, say
+from tests.support import agency
+from tests.support.chatting import fork, messages, post, recite, refusal, say
 from tests.support.kit import outline, stored_text, until
+from tests.support.raw_model import message, response
 
 TOOLS = ["lookup", "charge", "refund", "hang", "dump"]
 
@@ -19,10 +22,6 @@ def shop(make_sinan, catalog_of):
     stack = make_sinan(catalog_of(desk=desk, billing={}, clerk={"tools": TOOLS}))
     stack.model.rule = recite
     return stack
-
-
-def fork(stack, session="s", **body):
-    return stack.http.post(f"/v1/sessions/{session}/fork", json=body).raise_for_status().json()["session_id"]
 
 
 def test_an_edit_takes_the_place_of_its_turn_and_all_later_ones(shop):
@@ -90,6 +89,66 @@ def test_what_a_sub_agent_did_and_a_call_with_an_unknown_outcome_are_not_forgott
     assert ("charged 2" in told[0].output, "unknown" in told[1].output) == (True, True)
 
 
+def test_a_call_that_failed_or_relied_on_its_key_is_remembered_at_any_depth(make_sinan, catalog_of):
+    @register_tool
+    async def pay():
+        raise TimeoutError
+
+    @register_tool(resumable=True)
+    async def pay_in_steps():
+        await current_run().step("pay", pay)
+
+    @register_tool(idempotent=True)
+    def pay_by_key():
+        return current_run().idempotency_key
+
+    tools = ["pay", "pay_in_steps", "pay_by_key", "lookup"]
+    stack = make_sinan(catalog_of(desk={"tools": [*tools, "clerk"]}, clerk={"tools": tools}))
+    stack.model.rule = recite
+    for number, text in enumerate([*tools[:-1], "lookup 1"] * 2):
+        stack.model.script(*([call("clerk", input=text)] if number >= len(tools) else []))
+        say(stack, "b", session_id=str(number), replace=say(stack, text, session_id=str(number))["run_id"])
+        assert len(stack.model.requests[-1].all_tool_results) == (text != "lookup 1"), text
+
+
+@pytest.mark.parametrize("where", ["sub_agent", "paused"])
+async def test_a_call_that_the_provider_made_is_remembered(raw_model, monkeypatch, catalog_of, where):
+    monkeypatch.setenv("OPENAI_BASE_URL", raw_model.url)
+    monkeypatch.setenv("OPENAI_API_KEY", "scripted")
+    crm = HostedMCPTool(
+        {"type": "mcp", "server_label": "crm", "server_url": raw_model.url, "require_approval": "never"}
+    )
+    sent = {"type": "mcp_call", "id": "m1", "server_label": "crm", "name": "pay", "arguments": "{}", "output": "SENT"}
+    made = {"type": "function_call", "call_id": "c1", "name": "other", "arguments": '{"input": "x"}'}
+    if where == "sub_agent":
+        other = Agent("inner", tools=[crm]).as_tool("other", "")
+        raw_model.responses += [response(made), response(sent, message("I SENT it")), response(message("done"))]
+    else:
+        other = function_tool(lambda input: "", name_override="other", needs_approval=True, strict_mode=False)
+        raw_model.responses += [response(sent, made)]
+    agent, session = Agent("desk", tools=[crm, other]), AgentSession("s")
+    run = await chat("a", session=session, agent=agent)
+
+    await chat("b", session=session, agent=agent, replace=run["run_id"], on_busy="interrupt")
+
+    assert "SENT" in str(raw_model.bodies[-1]["input"])
+    await session.pop_item()
+    assert [turn["message"] for turn in await session.turns()] == ["b"]
+
+
+def test_an_edit_does_not_leave_a_detached_call_pending_that_has_been_rejected(make_sinan, catalog_of):
+    stack = make_sinan(agency.catalog(catalog_of))
+    stack.model.rule = agency.rule
+    ada = stack.as_user("ada", "acme")
+    first, hello = say(ada, "repay_later a 500"), say(ada, "hello")
+    stack.as_user("mia", "acme", ["manager"]).reject(first["detached"][0])
+    ada.wait(first["detached"][0])
+
+    for old in (hello, first):
+        say(ada, "hi", replace=old["run_id"])
+        assert "rejected" in stack.model.requests[-1].all_tool_results[-1].output
+
+
 def test_an_end_user_sees_no_more_of_a_replaced_call_than_before(shop):
     ada = shop.as_user("ada")
     shop.model.script(call("charge", order="4711"), "done", "fine")
@@ -108,6 +167,9 @@ def test_the_conversation_goes_back_to_the_agent_that_had_it(shop):
         "billing",
     ]
     assert [say(shop, "x", replace=run["run_id"])["agent"] for run in (third, second)] == ["billing", "desk"]
+    copy = fork(shop, before=say(shop, "charge 1")["run_id"])
+    shop.model.script(call("transfer_to_billing"))
+    assert say(shop, "y", session_id=copy, replace=say(shop, "x", session_id=copy)["run_id"])["agent"] == "desk"
     assert "transfer_to_billing" not in str(shop.history("s"))
 
 

@@ -143,6 +143,8 @@ class Result(Entry):
     """The arguments that an approver put in place of the model's."""
     detached: str | None = None
     """The run that has taken the call over."""
+    used_key: bool = False
+    """The tool has read its idempotency key, so it is the key that makes it safe to repeat."""
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from sinan_core.items import (
     WITHHELD_ARGUMENTS,
     Item,
     ToolOutput,
+    acts_at_provider,
     text_of,
     user_message,
     with_text,
@@ -108,7 +109,8 @@ def _said(texts: list[str]) -> list[Item]:
 
 
 def _has_left_a_mark(journal: Contents, place: ResponsePlace, response: Response) -> bool:
-    return response.detached or any(_was_taken_up(journal, call) for call in calls_of(place, response))
+    is_done_already = response.detached or any(map(acts_at_provider, response.output))
+    return is_done_already or any(_was_taken_up(journal, call) for call in calls_of(place, response))
 
 
 def _was_taken_up(journal: Contents, call: CallPlace) -> bool:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
-from sinan_core.items import BULKY_CHARS, Item, abridged, text_of, user_message
+from sinan_core.items import Item, acts_at_provider, text_of, user_message
 from sinan_core.plain_json import as_text, dumps
 from sinan_core.runtime.journal.contents import Contents, calls_of
-from sinan_core.runtime.journal.effects import effects_inside
-from sinan_core.runtime.journal.entries import ApprovalWait, ClientCallWait
+from sinan_core.runtime.journal.entries import ClientCallWait
 from sinan_core.runtime.journal.history import UNKNOWN_OUTCOME
-from sinan_core.runtime.journal.places import CallPlace, results_around
+from sinan_core.runtime.journal.places import CallPlace
 from sinan_core.runtime.loop.repairs import Repair, repaired
+from sinan_core.runtime.loop.window import capped
 from sinan_core.stores.rows import digest
 
 LASTING_NOTICE = (
@@ -19,6 +19,7 @@ LASTING_NOTICE = (
     "calls that it made cannot be taken back. They follow with their results, and are not new calls. "
     "Do not repeat one unless the user clearly asks to have it done a second time.]"
 )
+_LONGEST_RESULT_CHARS = 10_000
 _ONLY_READ = (
     "web_search_call",
     "file_search_call",
@@ -30,13 +31,11 @@ _ONLY_READ = (
 
 def harmless_tools(journal: Contents) -> list[str]:
     """The names of the run's tools and handoffs of which no call has changed anything."""
-    waits = [*journal.items(ApprovalWait), *journal.items(ClientCallWait)]
-    asked_outside = {results_around(key)[0] for key, _ in waits}
     acted: dict[str, bool] = {}
     for place, response in journal.responses():
         for call, made in calls_of(place, response).items():
             if made["type"] == "function_call":
-                has_acted = _may_have_acted(journal, call, call.result in asked_outside)
+                has_acted = response.detached or _may_have_acted(journal, call)
                 acted[made["name"]] = acted.get(made["name"], False) or has_acted
     return [name for name, has_acted in acted.items() if not has_acted]
 
@@ -55,16 +54,24 @@ def lasting_items(items: Sequence[Item], harmless: Collection[str]) -> list[Item
             kept += _as_function_call(item)
         elif item.get("role") == "assistant" and UNKNOWN_OUTCOME in text_of(item):
             kept.append(item)
-    kept = [abridged(item) if len(dumps(item)) > BULKY_CHARS else item for item in repaired(kept, Repair.PLAIN)]
+    kept = [capped(item, _LONGEST_RESULT_CHARS) for item in repaired(kept, Repair.PLAIN)]
     return [*user_message(LASTING_NOTICE), *kept] if kept else []
 
 
-def _may_have_acted(journal: Contents, call: CallPlace, has_asked_outside: bool) -> bool:
-    """What somebody had to approve, or a client had to run, counts even if it is safe to attempt again."""
+def _may_have_acted(journal: Contents, call: CallPlace) -> bool:
+    """An idempotent call may be attempted again, which does not always mean that a new call would do no harm."""
     begun, result = journal.get(call.begun), journal.get(call.result)
-    if result and result.detached:
+    if begun is None:
+        return bool(result and result.detached)
+    if not (begun.repeatable and result) or result.used_key or result.detached or call.approval in journal:
         return True
-    return begun is not None and (not begun.repeatable or has_asked_outside or bool(effects_inside(journal, call)))
+    if begun.resumable:
+        in_client = (key.place.startswith(f"{call}#") for key, _ in journal.items(ClientCallWait))
+        return bool(journal.steps(call)) or any(in_client)
+    hosted = (item for _, response in journal.responses(call.sub_agent) for item in response.output)
+    return any(map(acts_at_provider, hosted)) or any(
+        _may_have_acted(journal, each) for each in journal.calls(call.sub_agent)
+    )
 
 
 def _as_function_call(call: Item) -> list[Item]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -48,6 +49,7 @@ class ToolStep:
         self._tool = tool
         self._run_sub_agent = run_sub_agent
         self._fresh: dict[CallPlace, ToolResult] = {}
+        self._used_keys: set[CallPlace] = set()
         source = agent.sdk_agent
         stops_with_type = source.tool_use_behavior != "run_llm_again" and source.output_type not in (None, str)
         self._gives_objects = stops_with_type or callable(source.tool_use_behavior) or scope.results_are_read
@@ -59,7 +61,7 @@ class ToolStep:
         context = copy.copy(context)
         context.agent = scope.steering.agent_as_shown(context.agent)
         try:
-            with acting_as(run.info(made.place)):
+            with acting_as(replace(run.info(made.place), on_key_used=partial(self._used_keys.add, made.place))):
                 result = await run.steps.step(made.place.result, partial(self._carry_out_or_detach, made, context))
                 fresh = self._fresh.pop(made.place, None)
                 if result.shown is None:
@@ -101,7 +103,7 @@ class ToolStep:
                 result.files, self._tool.name, scope.run.info(made.place).idempotency_key
             )
             result = result._replace(output=[*as_parts(result.output), *given])
-        return self._result(result, approving.edited_arguments())
+        return replace(self._result(result, approving.edited_arguments()), used_key=made.place in self._used_keys)
 
     async def _carry_out(self, made: MadeCall, context: ToolContext[Any], approving: Approving) -> ToolResult:
         scope, tool = self._scope, self._tool

@@ -11,6 +11,7 @@ from sinan_core.runtime.files.attaching import attached, file_parts_of
 from sinan_core.runtime.loop.client_tools import check_client_tools
 from sinan_core.runtime.request import Attempt, RunRequest
 from sinan_core.runtime.runs import control
+from sinan_core.runtime.runs.cuts import as_transcript_shows, without_turns_from
 from sinan_core.runtime.runs.handles import POLL_SECONDS, RunHandle
 from sinan_core.runtime.runs.runtime import Runtime
 from sinan_core.stores.gaps import MAX_GAPS
@@ -28,15 +29,13 @@ async def begin(runtime: Runtime, request: RunRequest, attempt: Attempt, on_busy
 async def _begin(runtime: Runtime, request: RunRequest, attempt: Attempt, on_busy: OnBusy) -> RunHandle:
     try:
         return await runtime.start(request, attempt)
-    except SessionBusy:
-        if on_busy == "reject":
+    except Refusal as refusal:
+        if on_busy == "interrupt" and await _is_lifted_by_a_stop(runtime, request, refusal):
+            await _stop_others(runtime, request, attempt)
+            with suppress(SessionBusy):  # the other process has yet to let go
+                return await runtime.start(request, attempt)
+        elif on_busy == "reject" or not isinstance(refusal, SessionBusy):
             raise
-    key = _session_of(request)
-    if on_busy == "interrupt":
-        head = await runtime.store.call(runtime.store.line.head, key)
-        await control.cancel_all(runtime, key, [each for each in head.open_runs if each != request.run_id], attempt)
-        with suppress(SessionBusy):  # the other process has yet to let go
-            return await runtime.start(request, attempt)
     if attempt.live:
         return await _start_when_free(runtime, request, attempt)
     record = await runtime.enqueue(request)
@@ -48,7 +47,13 @@ async def accept(runtime: Runtime, request: RunRequest, deadline: Deadline, on_b
     """Store a run for a worker. From then on the sweep will find it, even if no worker is woken."""
     attempt = Attempt(deadline)
     async with _checked(runtime, request, attempt) as checked:
-        record = await runtime.enqueue(checked, only_if_idle=on_busy == "reject")
+        try:
+            record = await runtime.enqueue(checked, only_if_idle=on_busy == "reject")
+        except Refusal as refusal:
+            if not (on_busy == "interrupt" and await _is_lifted_by_a_stop(runtime, checked, refusal)):
+                raise
+            await _stop_others(runtime, checked, attempt)
+            record = await runtime.enqueue(checked)
     if on_busy == "interrupt":
         line = (await runtime.store.call(runtime.store.line.head, record.session)).open_runs
         ahead = line[: line.index(record.run_id)] if record.run_id in line else []
@@ -95,9 +100,23 @@ async def _check_replaceable(runtime: Runtime, key: SessionKey, run_id: str) -> 
     if len(head.gaps.pairs) >= MAX_GAPS:
         raise Refusal("too_large", f"Turns can be replaced at {MAX_GAPS:,} places of one session. Start another.")
     if run_id not in head.open_runs:
-        number = await store.call(store.history.number_of_run, head, run_id)
-        if number is None or number in head.gaps:
+        shown = await store.call(as_transcript_shows, store, head)
+        if not await store.call(without_turns_from, store, shown, run_id):
             raise NotFound("turn")
+
+
+async def _is_lifted_by_a_stop(runtime: Runtime, request: RunRequest, refusal: Refusal) -> bool:
+    """A user who has too many runs going gets a place back if one of them is in this session."""
+    if refusal.code != "too_many_runs":
+        return isinstance(refusal, SessionBusy)
+    head = await runtime.store.call(runtime.store.line.head, _session_of(request))
+    return bool(head.waiting or (head.run and not head.paused))
+
+
+async def _stop_others(runtime: Runtime, request: RunRequest, attempt: Attempt) -> None:
+    """The same request may have come twice at once, and must not stop its own run."""
+    head = await runtime.store.call(runtime.store.line.head, _session_of(request))
+    await control.cancel_all(runtime, head.key, [each for each in head.open_runs if each != request.run_id], attempt)
 
 
 async def _start_when_free(runtime: Runtime, request: RunRequest, attempt: Attempt) -> RunHandle:

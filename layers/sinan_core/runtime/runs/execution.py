@@ -29,7 +29,7 @@ from sinan_core.runtime.loop.model_input import ModelInput
 from sinan_core.runtime.loop.scope import RunScope
 from sinan_core.runtime.meter import Meter
 from sinan_core.runtime.request import Attempt, RunRequest
-from sinan_core.runtime.runs.cuts import Cut, cut_before_run
+from sinan_core.runtime.runs.cuts import Cut, cut_for
 from sinan_core.runtime.runs.detacher import Detacher, Execute
 from sinan_core.runtime.runs.finalize import Finalizer, Outcome
 from sinan_core.runtime.runs.giving_up import check_may_go_on
@@ -120,11 +120,7 @@ class Execution:
         check_may_go_on(self._lease, self._attempt, waits, has_outlived_retention=self._outlived)
         entry = self._entry_agent(request)
         await dependencies.providers.open()
-        cut = (
-            await self._store.call(cut_before_run, self._store, self._lease, request.replace)
-            if request.replace
-            else None
-        )
+        cut = await cut_for(self._store, self._lease, request.replace)
         model_input = ModelInput() if record.apart else await self._model_input(request, entry, is_new_session, cut)
         active = self._active_agent(entry, request, cut)
         if not record.apart:
@@ -187,7 +183,7 @@ class Execution:
     ) -> ModelInput:
         store, chars = self._store, max(agent.definition.history_window.max_chars for agent in entry.reachable())
         if cut:
-            earlier = await store.call(store.history.before, self._lease.head, cut.numbers.start, chars)
+            earlier = await store.call(store.history.uncached, cut.head, chars)
             turns = [TurnItems.of(cut.lasting), *earlier]
         else:
             turns = [] if is_new_session else await store.call(self._lease.history, chars)

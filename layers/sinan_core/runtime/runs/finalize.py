@@ -24,7 +24,7 @@ from sinan_core.runtime.journal.steps import MAX_RETRIES, HandedOver, Postponed
 from sinan_core.runtime.journal.waits import Paused, Waits
 from sinan_core.runtime.loop.detached_run import CallEnded
 from sinan_core.runtime.request import Attempt, RunRequest
-from sinan_core.runtime.runs.cuts import cut_before_run
+from sinan_core.runtime.runs.cuts import cut_for
 from sinan_core.runtime.runs.inbox import remove_from_inbox
 from sinan_core.runtime.runs.reading import as_answered
 from sinan_core.runtime.runs.run_view import run_view, with_failure, with_waits
@@ -128,8 +128,7 @@ class Finalizer:
         self, run: Run, items: list[Item], shown: str | None, events: list[EventData], *, entries: bool = True
     ) -> None:
         store, ending = self.dependencies.store, self._ending
-        replaced = ending.takes_place_of(run)
-        cut = await store.call(cut_before_run, store, self.lease, replaced) if replaced else None
+        cut = await cut_for(store, self.lease, ending.takes_place_of(run))
         ended = ending.ended(run, items, shown, cut, store.clock.now())
         async with self._last_write(run, *events, entries=entries, files=ended.turn.files) as stop:
             stop = replace(stop, starts_over=bool(cut and cut.is_at_start))

@@ -8,7 +8,7 @@ from sinan_core.errors import NotFound
 from sinan_core.items import Item
 from sinan_core.runtime.journal.history import turn_items
 from sinan_core.runtime.journal.lasting import harmless_tools, lasting_items
-from sinan_core.runtime.runs.cuts import cut_at
+from sinan_core.runtime.runs.cuts import as_transcript_shows, cut_between, without_turns_from
 from sinan_core.runtime.runs.reading import journal_of
 from sinan_core.stores.head import Head, SessionKey
 from sinan_core.stores.store import Store
@@ -21,15 +21,15 @@ async def fork(store: Store, key: SessionKey, before: str | None = None) -> Sess
     The model is also told of the calls that have acted in the turns which are left out, open ones included.
     """
     head = await store.call(key.find, store.rows)
-    number: int | None = head.turns + 1
-    if before is not None and before not in head.open_runs:
-        number = await store.call(store.history.number_of_run, head, before)
-    if number is None or number in head.gaps:
+    shorter: Head | None = await store.call(as_transcript_shows, store, head)
+    if shorter and before is not None and before not in head.open_runs:
+        shorter = await store.call(without_turns_from, store, shorter, before)
+    if shorter is None:
         raise NotFound("turn")
-    cut = await store.call(cut_at, store, head, range(number, head.turns + 1))
+    cut = await store.call(cut_between, store, head, shorter)
     lasting = [*cut.lasting, *await _lasting_of_open_runs(store, head)]
     new = SessionKey(key.owner, f"session_{secrets.token_hex(16)}")
-    session = await store.call(store.copying.copy, head, number, cut.agent, new, lasting)
+    session = await store.call(store.copying.copy, cut.head, cut.agent, new, lasting)
     if (await store.call(store.line.head, key)).floor != head.floor:  # it was deleted meanwhile, so turns are missing
         await store.call(store.sessions.delete, new)
         raise NotFound("session")

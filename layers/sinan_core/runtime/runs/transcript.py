@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from itertools import chain, islice
 
-from sinan_core.runtime.runs.cuts import numbers_from
+from sinan_core.runtime.runs.cuts import as_transcript_shows
 from sinan_core.runtime.runs.reading import stored_request
 from sinan_core.runtime.runs.run_view import run_view, turn_of
 from sinan_core.stores.head import Head, SessionKey
@@ -22,7 +22,7 @@ def read_turns(
     An ended turn has a numbered row. An open one is in its run's record, and counts on from there.
     """
     while True:
-        head = _without_turns_being_replaced(store, key.find(store.rows))
+        head = as_transcript_shows(store, key.find(store.rows))
         numbers, more = _page(head, limit, cursor, newest_first=newest_first)
         line = enumerate(head.open_runs, head.turns + 1)
         records = {number: store.runs.get(key.owner, run_id) for number, run_id in line if number in numbers}
@@ -32,12 +32,6 @@ def read_turns(
     turns = {number: _with_its_run(store, turn) for number, turn in ended.items() if _says_anything(turn)}
     turns |= {number: _turn_in(store, record) for number, record in records.items() if record}
     return [turns[number] for number in numbers if number in turns], more
-
-
-def _without_turns_being_replaced(store: Store, head: Head) -> Head:
-    record = store.runs.get(head.key.owner, head.open_runs[0]) if head.open_runs else None
-    request = stored_request(store, record) if record else None
-    return head.without_turns(numbers_from(store, head, request.replace)) if request and request.replace else head
 
 
 def _page(head: Head, limit: int, cursor: int | None, *, newest_first: bool) -> tuple[list[int], int | None]:

@@ -58,7 +58,7 @@ class TurnEnding:
     def head_fields(self, cut: Cut | None) -> HeadFields:
         fields = self._repairs() | self._kept_agent()
         if cut:
-            fields |= {"gaps": self.lease.head.gaps.plus(cut.numbers).to_field(), "epoch": secrets.token_hex(8)}
+            fields |= {"gaps": cut.head.gaps.to_field(), "epoch": secrets.token_hex(8)}
         return fields
 
     def _was_stopped(self, kind: RunErrorKind | None) -> bool:
