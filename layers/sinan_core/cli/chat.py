@@ -1,5 +1,6 @@
 """A conversation in a terminal: its messages, its commands, and the runs that it has left going."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
@@ -7,10 +8,10 @@ from typing import TextIO
 
 from sinan_core.cli.follower import Follower
 from sinan_core.cli.terminal import DIM, RED, YELLOW, decoded, note, say
-from sinan_core.client import ApiError, Client, ClientError, Run, Stream
+from sinan_core.client import ApiError, Client, ClientError, FilePart, Run, Stream
 from sinan_core.types.runs import ENDED
 
-_HELP = "Ctrl-C cancels a turn, /new starts a new session, /quit leaves."
+_HELP = "Ctrl-C cancels a turn, /attach FILE adds a file, /new starts a new session, /quit leaves."
 _OPEN_HELP = "Enter shows what has arrived, and /cancel cancels what still waits"
 
 
@@ -20,6 +21,8 @@ class Chat:
         self._agent = agent
         self._session = session
         self._out = out
+        self._files: list[FilePart] = []
+        """Uploaded, for the next message."""
         self._open: dict[str, Follower] = {}
         """The session's runs whose end has not been shown: detached calls, and a turn that was left paused."""
 
@@ -52,9 +55,20 @@ class Chat:
             self._leave_session()
         elif message == "/cancel":
             self._cancel()
+        elif message.partition(" ")[0] == "/attach":
+            self._attach(message.removeprefix("/attach").strip())
         elif message:
             self._catch_up()
             self._send(message)
+
+    def _attach(self, path: str) -> None:
+        if not path:
+            raise ClientError("name the file, as in /attach invoice.pdf")
+        try:
+            self._files.append(self._client.upload(os.path.expanduser(path)))
+        except OSError as error:
+            raise ClientError(f"cannot read {path}: {error.strerror}") from error
+        note(f"{path} will go with your next message")
 
     def _resume(self, session: str) -> None:
         details = self._client.session(session)
@@ -64,19 +78,20 @@ class Chat:
                 self._follow(self._follower(run_id))
 
     def _send(self, message: str) -> None:
+        files, self._files = self._files, []  # a file that is refused must not hold up every later message
         try:
-            stream = self._start(message)
+            stream = self._start(message, files)
         except ApiError as error:
             if error.code != "session_busy" or not self._make_room():
                 raise ClientError(f"the message was not sent: {error}") from error
-            stream = self._start(message)
+            stream = self._start(message, files)
         try:
             self._follow(Follower(self._client, self._out), stream)
         finally:
             self._session = stream.session_id or self._session
 
-    def _start(self, message: str) -> Stream:
-        return self._client.stream(self._agent, message, session_id=self._session)
+    def _start(self, message: str, files: list[FilePart]) -> Stream:
+        return self._client.stream(self._agent, [message, *files] if files else message, session_id=self._session)
 
     def _make_room(self) -> bool:
         """Follow the turns that have the session, such as a detached call's outcome. Returns whether it is free."""
@@ -148,7 +163,7 @@ class Chat:
         is_open = bool(self._open)
         if is_open:
             note(f"still open in session {self._session}: {', '.join(self._open)}", YELLOW)
-        self._session, self._open = None, {}
+        self._session, self._open, self._files = None, {}, []
         return is_open
 
 

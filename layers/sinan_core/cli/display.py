@@ -46,6 +46,8 @@ class Display:
                 self.note(_line("<-", data["tool"], "failed", _preview(data["output"])), YELLOW)
             case "tool_output":
                 self.note(_line("<-", data["tool"], _preview(data["output"])))
+            case "file":
+                self.note(f"<- the file {data['name']} ({data['size']:,} bytes) is {data['file_id']}")
             case "agent_updated":
                 if self._agent not in (None, data["agent"]):
                     self.note(f"handed to {data['agent']}")

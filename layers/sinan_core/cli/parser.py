@@ -93,6 +93,7 @@ def _parser() -> argparse.ArgumentParser:
     run = command("run", "talk:run", "send one message and stream the answer", talk)
     run.add_argument("agent", metavar="AGENT")
     run.add_argument("message", metavar="MESSAGE")
+    run.add_argument("--attach", type=Path, action="append", default=[], metavar="FILE", help="send it too; repeatable")
     chat = command("chat", "talk:chat", "hold a conversation with an agent", talk)
     chat.add_argument("agent", metavar="AGENT", nargs="?", help="the first agent of the catalog by default")
 

@@ -23,11 +23,20 @@ from sinan_core.types.runs import PAUSED
 _LEFT_WAITING = 3
 
 
-def run(agent: str, message: str, url: str | None, config: Path, session: str | None, **who: Unpack[SignIn]) -> int:
+def run(
+    agent: str,
+    message: str,
+    attach: list[Path],
+    url: str | None,
+    config: Path,
+    session: str | None,
+    **who: Unpack[SignIn],
+) -> int:
     out = sys.stdout
     with _stack(url, config) as address, signed_in(address, who) as client:
+        files = [client.upload(path) for path in attach]
         try:
-            stream = client.stream(agent, message, session_id=session)
+            stream = client.stream(agent, [message, *files] if files else message, session_id=session)
         except ApiError as error:
             if error.status == 404:
                 _choose(client, agent)
