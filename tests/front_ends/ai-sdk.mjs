@@ -1,5 +1,5 @@
 // The Chat state machine and transport that useChat wraps, set up as docs/front-ends.md says.
-import { LOCATE, locate, sleep, until } from "./shared.mjs";
+import { backAgain, LOCATE, locate, sleep, until } from "./shared.mjs";
 
 /** As React's, it keeps copies: what the stream does to a message shows only when it is written. */
 class State {
@@ -35,8 +35,7 @@ async function open({ client, url, session, agent = "desk", headers = {}, rejoin
     onFinish: async ({ message, isAbort }) => {
       if (!rejoins || isAbort || message.metadata?.status !== "in_progress") return;
       busy++, seen.rejoins++;
-      await sleep(500);
-      await until(() => fetch(`${url}/healthz`).then((response) => response.ok, () => false));
+      await backAgain(url);
       await chat.resumeStream({ headers: { "X-Sinan-Run": message.id } });
       busy--;
     },

@@ -12,6 +12,7 @@ import pytest
 
 from sinan_core.local.model import ModelServer
 from sinan_core.testing import HttpError, Reply, call
+from tests.front_ends import python_client
 from tests.support.processes import sinan_dev
 
 HERE = Path(__file__).parent
@@ -64,13 +65,15 @@ class Desk:
             yield
 
     @contextmanager
-    def served(self, config=HERE / "catalog"):
-        with self.model(), sinan_dev(self.folder, config, stop=signal.SIGTERM, **self.variables) as dev:
+    def served(self, config=HERE / "catalog", *options):
+        with self.model(), sinan_dev(self.folder, config, *options, stop=signal.SIGTERM, **self.variables) as dev:
             self.url, self.client = dev.client.connection.url, dev.client
             yield self
 
     def drive(self, client, script="turn", **options):
         options = {"url": self.url, "session": uuid.uuid4().hex, **options}
+        if client == "python":
+            return python_client.turn(**options)
         command = ["node", HERE / "drive.mjs", client, script, json.dumps(options)]
         done = subprocess.run(command, capture_output=True, text=True, timeout=90)
         assert (done.returncode, done.stderr) == (0, "")  # the AG-UI client warns of whatever it has to repair

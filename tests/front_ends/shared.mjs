@@ -10,6 +10,12 @@ export const LOCATE = {
 
 export const locate = ({ precision }) => ({ [precision]: "Lisbon" });
 
+/** Before rejoining, since a test may have killed the server. */
+export async function backAgain(url) {
+  await sleep(200);
+  await until(() => fetch(`${url}/healthz`).then((response) => response.ok, () => false));
+}
+
 export async function until(condition) {
   while (!(await condition())) await sleep(10);
 }

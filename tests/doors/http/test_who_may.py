@@ -22,6 +22,7 @@ TABLE = {
     "GET /v1/sessions": ANYBODY,
     "GET /v1/approvals": ANYBODY,
     "POST /v1/chat/completions": ANYBODY,
+    "POST /v1/agents/{agent}/ag-ui": ANYBODY,  # it loads the thread, which only its owner has
     "POST /mcp/{server}": (OK, HIDDEN, HIDDEN, OK, HIDDEN, HIDDEN, HIDDEN),
     "POST /_lambda/checkpoint": (HIDDEN,) * len(WHO),
     "POST /_lambda/restore": (HIDDEN,) * len(WHO),
@@ -32,6 +33,7 @@ TABLE = {
     "GET /v1/sessions/{session_id}/state": OWNERS_ONLY,
     "GET /v1/agents/{agent}/ai-sdk/{session_id}": ANYBODY,  # to all but its owner, the chat has not begun
     "GET /v1/agents/{agent}/ai-sdk/{session_id}/stream": ANYBODY,
+    "GET /v1/responses/{response_id}": OWNERS_ONLY,
     "GET /v1/runs/{run_id}": (OK, HIDDEN, HIDDEN, OK, OK, OK, HIDDEN),
     "GET /v1/runs/{run_id}/events": OWNERS_ONLY,
     "GET /v1/runs/{run_id}/steps": OWNERS_ONLY,
@@ -41,6 +43,7 @@ TABLE = {
     "POST /v1/runs/{run_id}/answers": OWNERS_ONLY,
     "POST /v1/runs/{run_id}/cancel": OWNERS_ONLY,
     "POST /v1/sessions/{session_id}/cancel": OWNERS_ONLY,
+    "POST /v1/responses/{response_id}/cancel": OWNERS_ONLY,
     "POST /v1/runs/{run_id}/feedback": OWNERS_ONLY,
     "DELETE /v1/runs/{run_id}/feedback": OWNERS_ONLY,
     "PATCH /v1/sessions/{session_id}": OWNERS_ONLY,
@@ -48,6 +51,7 @@ TABLE = {
     "DELETE /v1/sessions/{session_id}": (OK, HIDDEN, HIDDEN, HIDDEN, HIDDEN, HIDDEN, HIDDEN),  # it goes only once
     "POST /v1/agents/{agent}/runs": ANYBODY,
     "POST /v1/agents/{agent}/ai-sdk": ANYBODY,
+    "POST /v1/responses": ANYBODY,
 }
 
 
@@ -70,11 +74,14 @@ def test_every_route_as_every_kind_of_caller(make_sinan, catalog_of, effects):
     run = clients[0].run("desk", [{"type": "text", "text": "private words"}, attachment], session_id="s")
     ids = {"run_id": run.run_id, "session_id": "s", "agent": "desk", "model": "desk", "name": "paid", "server": "own"}
     ids["file_id"] = next(clients[0].turns("s")).files[0].file_id
+    ids["response_id"] = run.run_id
     bodies = {
         "files": {"media_type": "image/png", "size": 1},
         "runs": {"message": "hi", "session_id": "s"},
         "completions": {"model": "desk", "messages": [{"role": "user", "content": "hi"}]},
         "ai-sdk": {"id": "s", "messages": [{"id": "m", "role": "user", "parts": [{"type": "text", "text": "hi"}]}]},
+        "ag-ui": {"threadId": "s", "runId": "r"},
+        "responses": {"model": "desk", "input": "hi"},
         "approvals": {"decisions": [{"id": run.approvals[0].id, "approve": True}]},
         "answers": {"answers": [{"id": run.questions[0].id, "value": "Mon"}]},
         "feedback": {"score": 1},

@@ -21,9 +21,11 @@ from sinan_core.doors.http.bodies import Agents, Health
 from sinan_core.doors.http.exchange import EventStream, Exchange, error_response, gateway_context, route, sse
 from sinan_core.doors.http.operations import openapi, operation
 from sinan_core.doors.http.protocols import chats
+from sinan_core.doors.http.protocols.ag_ui import routes as ag_ui
 from sinan_core.doors.http.protocols.ai_sdk import routes as ai_sdk
 from sinan_core.doors.http.protocols.chat_completions import routes as chat_completions
 from sinan_core.doors.http.protocols.openai_clients import NO_RETRY
+from sinan_core.doors.http.protocols.responses import routes as responses
 from sinan_core.errors import NotFound, Refusal
 from sinan_core.hosting.service import Service
 from sinan_core.hosting.startup import after_restore
@@ -96,6 +98,8 @@ ROUTES = [
     *chats.routes,
     *ai_sdk.routes,
     *files.routes,
+    *ag_ui.routes,
+    *responses.routes,
     *chat_completions.routes,
     route("GET", "/v1/agents", list_agents),
     route("POST", "/mcp/{server}", serve_mcp),

@@ -226,6 +226,15 @@ class EventStream:
     """The run is this invocation's, so it must last as long as the run does even if the client has gone."""
     headers: tuple[tuple[str, str], ...] = ()
 
+    @classmethod
+    def of(cls, text: str) -> EventStream:
+        """For events that are all at hand."""
+
+        async def once() -> AsyncIterator[str]:
+            yield text
+
+        return cls(once())
+
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = [(b"content-type", b"text/event-stream; charset=utf-8"), (b"cache-control", b"no-store")]
         headers += [(name.encode(), value.encode()) for name, value in self.headers]

@@ -107,12 +107,25 @@ async def begin(exchange: Exchange, request: RunRequest, on_busy: OnBusy | None,
             runtime, request, attempt, on_busy or ("interrupt" if request.replace else "reject")
         )
     except SessionBusy:
-        if on_busy or not await give_way(exchange, request):
+        if on_busy or not await _give_way(exchange, request):
             raise
     return await admission.begin(runtime, request, attempt)
 
 
-async def give_way(exchange: Exchange, request: RunRequest) -> bool:
+async def accept(exchange: Exchange, request: RunRequest, on_busy: OnBusy | None) -> RunRecord:
+    """As `begin`, but the run is left to a worker."""
+    runtime = exchange.runtime
+    try:
+        record = await admission.accept(runtime, request, exchange.deadline, on_busy or "reject")
+    except SessionBusy:
+        if on_busy or not await _give_way(exchange, request):
+            raise
+        record = await admission.accept(runtime, request, exchange.deadline, "reject")
+    await runtime.wake_for(record)
+    return record
+
+
+async def _give_way(exchange: Exchange, request: RunRequest) -> bool:
     """Cancel the session's run if it waits for nothing but questions and the client's tools."""
     runtime = exchange.runtime
     record = await Chat(exchange, request.session_id).open_run() if request.session_id else None

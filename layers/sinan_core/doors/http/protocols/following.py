@@ -46,6 +46,11 @@ class Following:
         self._narrator = narrator
         self._last = BEFORE_ALL
 
+    @property
+    def executes(self) -> bool:
+        """If so, `rest` must be read to its end."""
+        return self._live is not None
+
     def stream(self, writer: Writer, past: list[Part], headers: Iterable[tuple[str, str]] = ()) -> EventStream:
         """`past` is what the client lacks of `self.past`."""
 
@@ -54,7 +59,7 @@ class Following:
             async for each in self.rest():  # to its end even if the client has gone: the run must be seen out
                 yield writer.end(each) if isinstance(each, Ending) else writer.write(each)
 
-        return EventStream(pieces(), executes=self._live is not None, headers=tuple(headers))
+        return EventStream(pieces(), executes=self.executes, headers=tuple(headers))
 
     async def rest(self) -> AsyncIterator[list[Part] | Ending]:
         """The parts after `past` as they come, and last, whatever happens, the ending."""
@@ -70,7 +75,7 @@ class Following:
                     async for batch in followed.batches():
                         yield await self.take(batch)
                 run = await current_view(self._exchange.runtime, followed.record)
-            ending = self.ending(run)
+            ending = self._ending(run)
         except (Refusal, StorageUnavailable) as error:
             log.warning("A run could not be followed", extra=log_fields(error))
             ending = Ending(run_view(self.record, "in_progress"), lost=True)
@@ -81,7 +86,11 @@ class Following:
         [ending] = [each async for each in self.rest() if isinstance(each, Ending)]
         return ending
 
-    def ending(self, run: Run) -> Ending:
+    async def so_far(self) -> Ending:
+        """How the run stood at the end of `past`."""
+        return self._ending(await current_view(self._exchange.runtime, self.record))
+
+    def _ending(self, run: Run) -> Ending:
         return Ending(self._exchange.viewer.own_run(run), self._narrator.pause(run) if run.status in PAUSED else None)
 
     async def take(self, batch: list[RunEvent]) -> list[Part]:

@@ -10,7 +10,6 @@ from sinan_core.doors.http.protocols.chats import Chat, stand_in_id
 from sinan_core.doors.http.protocols.following import follow
 from sinan_core.doors.http.protocols.parts import Attached, Closed, Ending, Grew, Opened, Part, Passage, StepBegan
 from sinan_core.plain_json import as_text
-from sinan_core.runtime.runs.reading import current_view
 from sinan_core.types.sessions import Turn
 
 _READ_AT_ONCE = 4
@@ -40,7 +39,7 @@ async def read_history(chat: Chat, limit: int, cursor: int | None = None) -> tup
                 returned = [await with_address(chat.exchange, file) for file in turn.files if file.tool]
                 return ToldTurn(turn, message_id, sent, answer_id, [*returned, *_answer_of(turn, answer_id)], None)
             following = await follow(chat.exchange, record)
-            ending = following.ending(await current_view(chat.exchange.runtime, record))
+            ending = await following.so_far()
         return ToldTurn(turn, message_id, sent, answer_id, following.past, ending)
 
     def own_id(turn: Turn) -> str:

@@ -89,7 +89,7 @@ class Narrator:
                 others.append(approval)
             else:
                 approvals.append(approval if call and call.tool == approval.tool else replace(approval, call_id=None))
-        return Pause(approvals, run.questions, run.client_calls, others, run.waits)
+        return Pause(approvals, run.questions, run.client_calls, others, run.waits, run.usage)
 
     def _hear(self, data: e.EventData) -> None:
         match data:
@@ -188,15 +188,17 @@ class Narrator:
         self._settle()
 
     def _return(self, event: e.ToolReturned) -> None:
-        if call := self._calls.pop(event.id, None):
+        if event.id in self._calls:
             is_theirs = event.id in self._clients_arguments
             output = event.output if is_theirs else self._viewer.own_event(event).to_dict()["output"]
-            if event.id in self._held:
-                self._parts.append(call := replace(call, is_clients=False))
-            self._parts.append(
-                Returned(call, output, "denied" if call.id in self._denied else event.status or "completed")
-            )
+            self._end_call(event.id, output, event.status or "completed")
         self._end_step()
+
+    def _end_call(self, call_id: str, output: str | None, status: e.CallStatus) -> None:
+        call = self._calls.pop(call_id)
+        if call_id in self._held:  # it never reached the client
+            self._parts.append(call := replace(call, is_clients=False))
+        self._parts.append(Returned(call, output, "denied" if call_id in self._denied else status))
 
     def _stop(self, run: Run) -> None:
         if run.status == "failed":
@@ -208,9 +210,8 @@ class Narrator:
         if run.status in PAUSED:
             self._note_pause(run)
         else:
-            for call in list(self._calls.values()):
-                if call.id not in self._held:
-                    self._parts.append(Returned(self._calls.pop(call.id), _NO_RESULT, "failed"))
+            for call_id in list(self._calls):
+                self._end_call(call_id, _NO_RESULT, "failed")
         self._settle()
 
     def _note_pause(self, run: Run) -> None:

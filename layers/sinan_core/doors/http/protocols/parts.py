@@ -8,6 +8,7 @@ from typing import Any, Literal
 from sinan_core.types.events import CallStatus
 from sinan_core.types.files import FileInfo
 from sinan_core.types.runs import PAUSED, Approval, Citation, ClientCall, OpenWait, Question, Run
+from sinan_core.types.usage import Usage
 
 QUESTION_TOOL = "sinan_question"
 """In a protocol that has no questions, each is a call of a client's tool with this name."""
@@ -97,6 +98,8 @@ class Pause:
     others: list[Approval]
     """Those that somebody else must decide."""
     waits: list[OpenWait]
+    usage: Usage
+    """The run's, so far."""
 
     @property
     def asks_the_client(self) -> bool:

@@ -10,10 +10,11 @@ from sinan_core.doors.http.exchange import Exchange
 from sinan_core.doors.remote import deployed
 from sinan_core.plain_json import loads_strictly
 from sinan_core.runtime.request import Attempt
+from sinan_core.runtime.runs import control
 from sinan_core.runtime.runs.answers import answer
 from sinan_core.runtime.runs.decisions import decide
 from sinan_core.runtime.runs.handles import RunHandle
-from sinan_core.runtime.runs.reading import current_view
+from sinan_core.runtime.runs.reading import current_view, find
 from sinan_core.sdk.arguments import schema_problems
 from sinan_core.stores.record import RunRecord
 from sinan_core.types.runs import Decision, Question
@@ -24,6 +25,8 @@ class Replies:
     decisions: list[Decision] = field(default_factory=list)
     values: dict[str, Any] = field(default_factory=dict)
     """Answers and the results of the client's tools, by the id of the question or the call."""
+    declined: list[str] = field(default_factory=list)
+    """Questions that the user will not answer. A run cannot go on without its answer, so it is cancelled."""
 
 
 async def reply(
@@ -31,9 +34,12 @@ async def reply(
 ) -> RunHandle | RunRecord:
     """Store those that are awaited, and carry the run on. A client repeats old ones, so the others are passed over."""
     runtime = exchange.runtime
-    if record.ended or not (replies.decisions or replies.values):
+    if record.ended or not (replies.decisions or replies.values or replies.declined):
         return record
     run, now = await current_view(runtime, record), runtime.clock.now()
+    if any(question.id in replies.declined for question in run.questions):
+        await control.cancel(runtime, record, Attempt(exchange.deadline))
+        return await find(runtime.store, record.owner, record.run_id)
     open_approvals = {each.id for each in run.approvals if (each.expires_at or now) >= now}
     decisions = [each for each in replies.decisions if each.id in open_approvals]
     given = replies.values

@@ -1,0 +1,1 @@
+"""OpenAI's Responses protocol, in which `model` names an agent."""
