@@ -1,6 +1,7 @@
 """A real `sinan dev` on a scripted model, and the stock clients in front of it."""
 
 import json
+import re
 import signal
 import subprocess
 import uuid
@@ -13,6 +14,7 @@ import pytest
 from sinan_core.local.model import ModelServer
 from sinan_core.testing import HttpError, Reply, call
 from tests.front_ends import python_client
+from tests.support import files
 from tests.support.processes import sinan_dev
 
 HERE = Path(__file__).parent
@@ -25,7 +27,7 @@ class Script:
         self.asked = Counter()
 
     def __call__(self, request):
-        word = request.user_text.split()[0]
+        word = re.sub(r"\[.*?]", " ", request.user_text).split()[0]  # without the label of a file
         results = " and ".join(result.output for result in request.tool_results)
         self.asked[request.user_text, results] += 1
         times = self.asked[request.user_text, results]
@@ -37,6 +39,7 @@ class Script:
             "break": [call("charge", amount=5)],
             "hang": [call("charge", amount=5)],
         }
+        calls["doom"] = calls["charge"]
         calls["all"] = [*calls["charge"], *calls["refund"], *calls["locate"], *calls["ask"]]
         if word in calls and not results:
             return Reply("One moment.", calls[word], reasoning=["I need a tool."])
@@ -44,7 +47,9 @@ class Script:
             ending = {"cut": word == "break", "stall": word == "hang"}
             return Reply("Wrong words here", reasoning=["Astray"], pace=0.1, after=3, **ending)
         if word == "look":
-            return f"I see {json.dumps(request.items).count('data:image/png;base64,')} image."
+            return "A cat." if request.attachments == [("image/png", files.PNG)] else "Nothing."
+        if word == "doom":
+            return HttpError(500)
         if word == "count":
             return f"{' '.join(text.split()[1] for text in request.user_texts)} #{times}"
         if word == "stall":

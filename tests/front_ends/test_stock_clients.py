@@ -10,6 +10,7 @@ import pytest
 
 from sinan_core.client import Client
 from tests.front_ends.conftest import HERE, Desk
+from tests.support import files
 from tests.support.cloudformation import ROOT
 from tests.support.kit import until
 from tests.support.processes import running, user_environment, wait_for_port
@@ -55,6 +56,12 @@ def test_a_client_tool(desk, client):
 
 
 @every_client
+def test_an_image(desk, client):
+    seen = desk.drive(client, text="look", image=f"data:image/png;base64,{files.inline()['data']}")
+    assert (seen["error"], seen["text"], seen.get("shown")) == (None, "A cat.", seen.get("loaded"))
+
+
+@every_client
 def test_every_kind_of_pause_at_once(desk, client):
     seen = desk.drive(client, text="all")
     assert seen["text"] == 'One moment.|Done: charged 5 and refunded A1 and {"city":"Lisbon"} and Tue'
@@ -89,7 +96,7 @@ def test_stop_keeps_what_was_shown(desk, client):
 
 @pytest.mark.parametrize("stream", [False, True], ids=["generateText", "streamText"])
 def test_the_ai_sdks_provider_goes_on_with_the_stored_session(desk, stream):
-    texts = ["charge a", "locate b", "count c", "fail d"]
+    texts = ["charge a", "locate b", "count c", "doom d"]
     answers = desk.drive("provider", "turns", texts=texts, stream=stream)
     assert [answer.removeprefix("One moment.") for answer in answers] == [
         "Done: charged 5",
@@ -97,7 +104,7 @@ def test_the_ai_sdks_provider_goes_on_with_the_stored_session(desk, stream):
         "a b c #1",
         "(failed)",
     ]
-    assert (desk.effects(), max(desk.script.asked.values())) == (["charged 5"], 1)
+    assert desk.effects() == ["charged 5", "charged 5"]  # the provider did not retry the turn that failed
 
 
 def test_the_ai_sdks_provider_fails_rather_than_keep_retracted_text(desk):
@@ -115,7 +122,9 @@ def all_hang(desk, meanwhile=lambda: None):
 
 
 def test_a_hand_over_to_the_worker_leaves_the_right_text_once(tmp_path):
-    (tmp_path / "template.yaml").write_text((ROOT / "template.yaml").read_text().replace("Timeout: 280", "Timeout: 8"))
+    template = (ROOT / "template.yaml").read_text().replace(" Timeout: 280", " Timeout: 6")
+    # On a slow machine the stall may fall to the worker, which must then hand over in its turn.
+    (tmp_path / "template.yaml").write_text(template.replace(" Timeout: 900", " Timeout: 20"))
     config = shutil.copytree(HERE / "catalog", tmp_path / "config")
     with Desk(tmp_path).served(config) as desk:
         all_hang(desk)

@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sinan_core.doors.http.exchange import Exchange
+from sinan_core.doors.http.files import download_of
 from sinan_core.doors.http.protocols.parts import Attached
-from sinan_core.errors import Refusal
+from sinan_core.errors import Refusal, StorageUnavailable
 from sinan_core.items import Item
 from sinan_core.types.files import FileInfo, FilePart, InlineFilePart
 from sinan_core.types.sessions import Message, Part, text_in
@@ -62,4 +63,8 @@ def _as_input(file: Mapping[str, Any]) -> Item:
 
 
 async def with_address(exchange: Exchange, file: FileInfo) -> Attached:
-    return Attached(file, f"{exchange.root}/v1/files/{file.file_id}")
+    store = exchange.runtime.store
+    try:
+        return Attached(file, (await store.call(download_of, store, exchange.identity.owner, file.file_id)).url)
+    except (Refusal, StorageUnavailable):  # no reason to lose the rest of the answer
+        return Attached(file)

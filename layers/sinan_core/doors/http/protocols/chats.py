@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -90,7 +90,7 @@ class Chat:
             return await self.send(request, on_busy)
         newest = turns[0]
         is_repeat = newest.status in RUNNING and is_same(newest.message, request.message)
-        run_id = self._run_id(request, occasion or newest.run_id, text_in(request.message))
+        run_id = self._run_id(request, self.exchange.run_id or occasion or newest.run_id, text_in(request.message))
         if record := await self.run(newest.run_id if is_repeat else run_id):
             return record
         return await begin(self.exchange, replace(request, run_id=run_id, replace=turns[-1].run_id), on_busy)
@@ -142,12 +142,21 @@ def stand_in_id(turn: Turn) -> str:
 
 
 def is_same(stored: Message | None, sent: Message) -> bool:
-    """A file that was sent inline is stored under an id, so files are only counted."""
+    if stored is None or text_in(stored) != text_in(sent):
+        return False
+    kept, given = _files_in(stored), _files_in(sent)
+    return len(kept) == len(given) and all(map(_is_same_file, kept, given))
 
-    def outline(message: Message) -> tuple[str, int]:
-        return text_in(message), 0 if isinstance(message, str) else sum(part["type"] == "file" for part in message)
 
-    return stored is not None and outline(stored) == outline(sent)
+def _files_in(message: Message) -> list[Mapping[str, Any]]:
+    return [] if isinstance(message, str) else [part for part in message if part["type"] == "file"]
+
+
+def _is_same_file(stored: Mapping[str, Any], sent: Mapping[str, Any]) -> bool:
+    """One that is sent inline has no id yet, and is known by its size."""
+    if "data" not in sent:
+        return bool(stored["file_id"] == sent["file_id"])
+    return stored.get("size") == len("".join(sent["data"].split()).rstrip("=")) * 3 // 4
 
 
 def addressed_agent(exchange: Exchange, name: str, kind: str = "agent") -> str:

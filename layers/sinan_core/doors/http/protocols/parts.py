@@ -84,7 +84,7 @@ class Attached:
 
     file: FileInfo
     url: str = ""
-    """Where a browser can get it for a short while. Empty if it is gone."""
+    """Where a browser can get it for a short while. Empty if it cannot be had."""
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,12 @@ from typing import Any
 
 from starlette.responses import Response
 
-from sinan_core.doors.http.exchange import EventStream, Exchange, route
+from sinan_core.doors.http.exchange import KEY_HEADER, EventStream, Exchange, route
 from sinan_core.doors.http.operations import operation
 from sinan_core.doors.http.protocols.ai_sdk.bodies import ChatBody, HistoryQuery, UIMessage, UIMessages
 from sinan_core.doors.http.protocols.ai_sdk.chunks import Chunks
 from sinan_core.doors.http.protocols.ai_sdk.messages import messages_of
-from sinan_core.doors.http.protocols.chats import Chat, addressed_agent
+from sinan_core.doors.http.protocols.chats import Chat, addressed_agent, is_same
 from sinan_core.doors.http.protocols.following import Following, follow
 from sinan_core.doors.http.protocols.history import read_history
 from sinan_core.doors.http.protocols.parts import Pause, split_at_pause
@@ -20,12 +20,13 @@ from sinan_core.errors import NotFound, Refusal
 from sinan_core.runtime.request import RunRequest
 from sinan_core.runtime.runs.handles import RunHandle
 from sinan_core.stores.record import RunRecord
+from sinan_core.types.sessions import Turn
 
 STREAM_HEADER = ("x-vercel-ai-ui-message-stream", "v1")
 RUN_HEADER = "X-Sinan-Run"
 
 
-@operation(body=ChatBody, streams=True)
+@operation(body=ChatBody, streams=True, headers=KEY_HEADER)
 async def chat_with_ai_sdk(exchange: Exchange) -> Any:
     """Take the newest message, or the decisions and results in it, and answer with a UI message stream."""
     agent, body = _agent(exchange), await exchange.body(ChatBody)
@@ -75,8 +76,18 @@ async def _send(chat: Chat, agent: str, body: ChatBody, message: UIMessage) -> R
     if body.trigger == "submit-message" and body.messageId != message.id:
         return await chat.send(request, body.on_busy)
     turns = await chat.turns_of(message.id, {each.id for each in body.messages if each.id != message.id})
+    if body.trigger == "submit-message" and (record := await _edit_made_already(chat, request, turns)):
+        return record
     regenerated = None if body.messageId == message.id else body.messageId
     return await chat.send_again(request, turns, body.on_busy, regenerated)
+
+
+async def _edit_made_already(chat: Chat, request: RunRequest, turns: list[Turn]) -> RunRecord | None:
+    """The chat's last run, if it has this very message and has not failed."""
+    if not turns or turns[0].status in ("failed", "cancelled") or not is_same(turns[0].message, request.message):
+        return None
+    last, _ = await chat.page(1)
+    return await chat.run(turns[0].run_id) if [turn.run_id for turn in last] == [turns[0].run_id] else None
 
 
 async def _continue(chat: Chat, message: UIMessage) -> EventStream:

@@ -21,6 +21,9 @@ from sinan_core.runtime.runs.handles import RunHandle
 from sinan_core.runtime.runs.reading import current_view
 from sinan_core.stores.record import RunRecord
 from sinan_core.types.runs import Decision
+from sinan_core.types.sessions import text_in
+
+_BEFORE = "The user's chat application adds that this was said before the conversation above:"
 
 
 async def take_input(exchange: Exchange, agent: str, body: ResponseBody) -> tuple[RunHandle | RunRecord, int | None]:
@@ -68,7 +71,7 @@ async def _new_turn(exchange: Exchange, agent: str, body: ResponseBody) -> RunHa
         previous.session_id if previous else body.session_id,
         exchange.run_id,
         body.context,
-        history=_history(supplied) or None,
+        history=(_as_a_note(supplied) if previous else _history(supplied)) or None,
         model_settings=body.model_dump(include={"temperature", "top_p"}, exclude_none=True) or None,
         client_tools=body.client_tools(),
     )
@@ -128,6 +131,12 @@ def _split_off_users_last(items: list[InputItem]) -> tuple[list[InputItem], list
     """Several messages of the user's in a row are one."""
     end = len(items) - len(list(takewhile(lambda item: item.role == "user", reversed(items))))
     return items[:end], items[end:]
+
+
+def _as_a_note(items: list[InputItem]) -> list[Item]:
+    """A supplied history reaches the model after the session's, so what came before that must say so."""
+    lines = [f"{item.role}: {text}" for item in items if item.role and (text := text_in(item.parts()))]
+    return [{"role": "user", "content": "\n".join([_BEFORE, *lines])}] if lines else []
 
 
 def _history(items: list[InputItem]) -> list[Item]:

@@ -6,6 +6,7 @@ import openai
 import pytest
 
 from sinan_core.testing import HttpError, Reply, Usage, call
+from tests.support import files
 from tests.support.kit import NEARLY_UP, SHORT_INVOCATIONS, UP
 
 HELLO = [{"role": "user", "content": "Hello"}]
@@ -124,6 +125,18 @@ def test_what_cannot_be_honoured_is_refused_by_name(client, sinan):
             ask(client, **options)
         assert raised.value.body["message"].startswith((f"{name}:", f"{name}."))
     assert (sinan.model.requests, list(sinan.sessions())) == ([], [])
+
+
+def test_images_reach_the_model_from_the_message_and_its_history_but_no_url_is_fetched(client, sinan):
+    def showing(url):
+        return {"role": "user", "content": [{"type": "image_url", "image_url": {"url": url}}]}
+
+    sinan.model.script("Two cats.")
+    earlier = [showing(f"data:image/png;base64,{files.inline()['data']}"), {"role": "assistant", "content": "A cat."}]
+    assert ask(client, messages=[*earlier, showing(files.upload(sinan)["file_id"])]) == "Two cats."
+    assert sinan.model.requests[0].attachments == [("image/png", files.PNG)] * 2
+    with pytest.raises(openai.BadRequestError, match="No URL is fetched"):
+        ask(client, messages=[showing(f"{sinan.model.url}/cat.png")])
 
 
 def test_a_front_ends_own_keys_and_tuning_are_ignored(client, sinan):
