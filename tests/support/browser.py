@@ -3,6 +3,7 @@
 import asyncio
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from urllib.parse import urlsplit
 
@@ -46,6 +47,15 @@ class Chromium:
     def close(self):
         with self.in_use():
             self._cleanup.close()
+
+
+def in_a_thread(function, *args):
+    """For what runs an event loop while the browser is in use, as stopping a stack or deploying to it does.
+
+    For the same reason, a test or a fixture asks for its stack before its page.
+    """
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(function, *args).result()
 
 
 @pytest.fixture
