@@ -69,3 +69,9 @@ $(BIN)/uv:
 $(CLIENTS)/node_modules/ready: $(CLIENTS)/package.json $(CLIENTS)/package-lock.json
 	cd $(CLIENTS) && npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
 	@touch $@
+
+# The React example, which the slow tests build and drive.
+test-slow: examples/react-chat/node_modules/ready
+examples/react-chat/node_modules/ready: examples/react-chat/package.json examples/react-chat/package-lock.json
+	cd examples/react-chat && npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
+	@touch $@
