@@ -38,7 +38,7 @@ class OnLoop:
                 return
 
 
-@pytest.fixture(params=["Client", "AsyncClient"])
+@pytest.fixture(params=["Client", pytest.param("AsyncClient", marks=pytest.mark.slow)])
 def connect(request):
     """Makes clients of one kind."""
     with ExitStack() as cleanup:
