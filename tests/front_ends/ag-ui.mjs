@@ -1,6 +1,6 @@
 // The stock AG-UI client, driven as docs/front-ends.md says.
 import { HttpAgent } from "@ag-ui/client";
-import { backAgain, LOCATE, locate } from "./shared.mjs";
+import { approveAsOperator, backAgain, END_USER, LOCATE, locate } from "./shared.mjs";
 
 const open = ({ url, session }) => new HttpAgent({ url: `${url}/v1/agents/desk/ag-ui`, threadId: session });
 
@@ -99,4 +99,18 @@ export async function reloadWhilePaused(options) {
   const [{ id }] = second.pendingInterrupts;
   await second.runAgent({ resume: [{ interruptId: id, status: "resolved", payload: { approved: true } }] });
   return [second.messages[0].content, said(second, "assistant").map((message) => message.content).join("|")];
+}
+
+export async function waitForAnApprover(options) {
+  const agent = Object.assign(open(options), { headers: END_USER });
+  agent.addMessage({ id: "m1", role: "user", content: "refund" });
+  let runId;
+  const seen = { requests: 0 };
+  agent.subscribe({ onRunStartedEvent: ({ event }) => void (runId = event.metadata.run_id) });
+  await run(agent, options.url, {}, seen);
+  const [{ id, metadata }] = agent.pendingInterrupts;
+  await approveAsOperator(options.url, runId);
+  await agent.runAgent({ resume: [{ interruptId: id, status: "resolved" }] });
+  const text = said(agent, "assistant").map((message) => message.content).join("|");
+  return [seen.requests, metadata.waitsFor.map((wait) => wait.name), text];
 }

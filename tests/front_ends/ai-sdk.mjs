@@ -1,5 +1,5 @@
 // The Chat state machine and transport that useChat wraps, set up as docs/front-ends.md says.
-import { backAgain, LOCATE, locate, sleep, until } from "./shared.mjs";
+import { approveAsOperator, backAgain, END_USER, LOCATE, locate, sleep, until } from "./shared.mjs";
 
 /** As React's, it keeps copies: what the stream does to a message shows only when it is written. */
 class State {
@@ -120,4 +120,16 @@ export async function stop(options) {
   await fetch(`${options.url}/v1/sessions/${options.session}/cancel`, { method: "POST" });
   await sent;
   return [chat.status, chat.lastMessage.metadata.status, chat.messages.map(textOf), (await load()).map(textOf)];
+}
+
+/** An end user's call, which is not theirs to approve. */
+export async function waitForAnApprover(options) {
+  const { chat, seen, settled } = await open({ ...options, headers: END_USER });
+  await chat.sendMessage({ text: "refund" });
+  await settled();
+  const { id, metadata } = chat.lastMessage;
+  const requests = seen.requests;
+  await approveAsOperator(options.url, id);
+  await chat.resumeStream({ headers: { "X-Sinan-Run": id } });
+  return [requests, metadata.waitsFor.map((wait) => wait.name), chat.messages.slice(1).map(textOf).join("|")];
 }

@@ -19,3 +19,11 @@ export async function backAgain(url) {
 export async function until(condition) {
   while (!(await condition())) await sleep(10);
 }
+
+export const END_USER = { "X-Sinan-Caller": "jwt:ada" };
+
+export async function approveAsOperator(url, runId) {
+  const { approvals } = await (await fetch(`${url}/v1/runs/${runId}`)).json();
+  const body = JSON.stringify({ decisions: [{ id: approvals[0].id, approve: true }] });
+  await fetch(`${url}/v1/runs/${runId}/approvals`, { method: "POST", body });
+}

@@ -89,6 +89,11 @@ def test_a_reloaded_page_can_decide(desk, client):
     assert desk.drive(client, "reloadWhilePaused") == ["refund", "One moment.|Done: refunded A1"]
 
 
+@keeps_chats
+def test_an_end_user_is_shown_that_somebody_else_must_approve(desk, client):
+    assert desk.drive(client, "waitForAnApprover") == [1, ["refund"], "One moment.|Done: refunded A1"]
+
+
 @ai_sdk
 def test_stop_keeps_what_was_shown(desk, client):
     assert desk.drive(client, "stop") == ["ready", "cancelled", ["stall", "So far "], ["stall", "So far "]]

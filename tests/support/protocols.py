@@ -4,6 +4,8 @@ import json
 import uuid
 from types import SimpleNamespace
 
+from sinan_core.doors.http.protocols.responses.ids import ResponseId
+
 
 def data_in(response):
     assert response.status_code == 200, response.text
@@ -115,8 +117,6 @@ class Responses:
         ]
 
     def reply(self, run, approve=None, result=None):
-        from sinan_core.doors.http.protocols.responses.ids import ResponseId
-
         item, [approval] = ResponseId(run.run_id, 1).item, run.approvals
         if approve:
             approval_id = item("mcpr", approval.id)
