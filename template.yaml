@@ -84,6 +84,9 @@ Globals:
         SINAN_RETENTION_DAYS: !Ref RetentionDays
         SINAN_MODEL_SECRET: !If [OwnSecret, !Ref ModelSecret, !Ref ModelSecretArn]
         SINAN_TRACING: !Ref Tracing
+        # Left to itself, glibc keeps as much memory for each thread as the largest file that the thread has handled.
+        MALLOC_MMAP_THRESHOLD_: "1048576"
+        MALLOC_TRIM_THRESHOLD_: "4194304"
         OPENAI_BASE_URL: !If [HasBaseUrl, !Ref ModelBaseUrl, !Ref AWS::NoValue]
         OTEL_EXPORTER_OTLP_ENDPOINT: !If [Traced, !Ref OtlpEndpoint, !Ref AWS::NoValue]
         OTEL_EXPORTER_OTLP_HEADERS: !If [HasOtlpHeaders, !Sub "{{resolve:secretsmanager:${OtlpHeadersSecret}}}", !Ref AWS::NoValue]

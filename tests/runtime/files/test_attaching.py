@@ -77,6 +77,7 @@ def test_bad_files_are_refused_each_in_its_own_words_and_nothing_is_stored(filer
     assert (stored_text(stack.stack), objects(stack), len(stack.model.requests)) == (before, [True], 1)
 
 
+@pytest.mark.slow
 def test_an_upload_that_is_swapped_after_its_check_is_refused(filer):
     stack = filer()
     form = announce(stack, len(PNG)).json()
@@ -89,6 +90,8 @@ def test_an_upload_that_is_swapped_after_its_check_is_refused(filer):
 
     with stack.emulator.intercept(swap):
         assert refusal(post(stack, [inline(PDF, "application/pdf"), stored(form["file_id"])])) == (409, "file_changed")
+    send(form, PNG[:-1])  # it is a picture again, but not the one that the id has come to stand for
+    assert refusal(post(stack, [stored(form["file_id"])])) == (409, "file_changed")
     assert objects(stack) == []
 
 
@@ -111,6 +114,7 @@ def test_a_repeat_is_the_same_run_and_a_request_that_is_turned_away_leaves_no_fi
     assert (objects(stack), len(stack.model.requests[-1].attachments)) == ([True, True], 2)
 
 
+@pytest.mark.slow
 def test_inline_files_may_fill_the_body_and_text_may_not(filer):
     stack, large = filer(), PNG + bytes(4_000_000)
 
@@ -164,6 +168,7 @@ def test_a_fork_has_its_own_copies_and_files_go_with_their_session(filer):
     assert (objects(stack, ""), "cat.png" in stored_text(stack.stack)) == ([], False)
 
 
+@pytest.mark.slow
 def test_an_interrupted_deletion_is_finished_by_the_next(filer):
     stack = filer()
     attach(stack, inline())
@@ -197,6 +202,7 @@ def test_a_job_with_a_bad_file_is_dead_lettered(filer):
     assert ("file_type_mismatch" in json.dumps(stack.dead_letters()), objects(stack)) == (True, [])
 
 
+@pytest.mark.slow
 def test_a_project_without_a_bucket_runs_and_says_what_to_add(make_sinan, config, model):
     shutil.copy(project_files() / "template.yaml", template := config.parent / "template.yaml")
     template.write_text(template.read_text().replace("\n  FileBucket:", "\n  Unused:"))
@@ -208,6 +214,7 @@ def test_a_project_without_a_bucket_runs_and_says_what_to_add(make_sinan, config
     assert (say(stack, "hi")["response"], stack.http.delete("/v1/sessions/s").status_code) == ("done", 200)
 
 
+@pytest.mark.slow
 async def test_the_library_reads_a_stacks_files_if_it_knows_the_bucket(filer, monkeypatch):
     stack = filer()
     [file_id], resources = attach(stack, inline()), stack.stack.resources

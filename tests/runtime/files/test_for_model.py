@@ -1,5 +1,8 @@
 """What a model gets of a conversation's files."""
 
+import hashlib
+import json
+
 import pytest
 from agents import Agent, Model, OpenAIResponsesModel, SQLiteSession
 from openai import AsyncOpenAI
@@ -124,6 +127,8 @@ async def test_a_request_to_bedrock_is_signed_with_its_files(catalog_of, model):
 
     [request] = model.requests
     assert (request.attachments, request.headers["authorization"][:4]) == ([("image/png", PNG)], "AWS4")
+    sent = json.dumps(request.body, separators=(",", ":")).encode()
+    assert request.headers["x-amz-content-sha256"] == hashlib.sha256(sent).hexdigest()
 
 
 async def test_the_library_says_what_is_wrong_with_a_part(catalog_of):

@@ -1,7 +1,7 @@
 """Tools that read files, and tools that return them."""
 
 import sinan_core as sinan
-from sinan_core.testing import AwsError, call
+from sinan_core.testing import AwsError, call, demo
 from tests.support.chatting import post, refusal, say
 from tests.support.files import PDF, PNG, PYTHON, attach, download, inline, objects, stored, turns
 from tests.support.kit import all_that_is_shown, results, stream
@@ -61,6 +61,48 @@ def test_a_file_that_an_output_guardrail_stops_is_not_shown_and_not_kept(filer):
 
     assert ([file["size"] for file in run["files"]], objects(stack)) == ([2], [True])
     assert "SECRET" not in all_that_is_shown(stack, run["run_id"])
+
+
+def test_a_sub_agents_own_guardrails_judge_its_files(filer):
+    stack = filer(clerk={"guardrails": ["no_secrets"]})
+    stack.model.script(call("clerk", input="go"), [call("export", text="a SECRET"), call("export", text="ok")])
+
+    assert ([file["size"] for file in say(stack, "hi")["files"]], objects(stack)) == ([2], [True])
+
+
+def test_the_demo_model_names_files_or_gives_them_to_a_tool(make_sinan, catalog_of):
+    reader = """
+@sinan.register_tool
+async def read(file_id: str):
+    return (await sinan.current_run().read_file(file_id)).data.decode()
+"""
+    stack = make_sinan(catalog_of(python=reader, desk={}, clerk={"tools": ["read"]}), poll=False)
+    stack.model.rule = demo
+
+    assert say(stack, [inline(), inline(b"x", "text/plain", 'a "b".txt')])["response"].startswith(
+        'You attached cat.png, a "b".txt.'
+    )
+    assert "returned.\nhello" in say(stack, [inline(b"hello", "text/plain")], agent="clerk")["response"]
+
+
+def test_an_mcp_client_gets_a_returned_files_content(make_sinan, catalog_of):
+    tools, top = "tools: {export: {mcp: {expose: true}}}", {"mcp_servers": {"office": {"tools": ["export"]}}}
+    catalog = catalog_of(tools=tools, python=PYTHON, top=top, desk={})
+    stack = make_sinan(catalog, poll=False)
+    body = {
+        "jsonrpc": "2.0",
+        "id": 1,
+        "method": "tools/call",
+        "params": {"name": "export", "arguments": {"text": "hi"}},
+    }
+
+    answer = stack.http.post("/mcp/office", json=body, headers={"Accept": "application/json, text/event-stream"})
+
+    words, file = answer.json()["result"]["content"]
+    assert (words["text"], file["resource"]) == (
+        "Exported.",
+        {"uri": "result:report.csv", "mimeType": "text/csv", "blob": "aGk="},
+    )
 
 
 def test_the_model_is_told_of_a_file_that_could_not_be_stored(filer):

@@ -49,21 +49,24 @@ def test_an_sdk_app_with_a_remote_tool_a_hosted_approval_and_a_fallback(make_sin
 def test_an_upload_an_inline_file_and_a_returned_file(make_sinan, catalog_of, kind, door):
     stack = make_sinan(catalog_of(python=files.PYTHON, desk={"tools": files.TOOLS}), poll=False)
     stack.model.rule = files.rule
-    for at in itertools.count():
-        faults, message = Faults(stack, kind, at), [files.inline(), files.upload(stack, files.PDF, "application/pdf")]
 
-        run = faults.run("desk", message, door=door, session_id=f"s{at}")
-
-        assert run.response == f"saw {[len(files.PNG), len(files.PDF)]}", (at, faults.calls[at : at + 1])
-        [turn], events = files.turns(stack, f"s{at}"), events_in(stack.http.get(f"/v1/runs/{run.run_id}/events"))
+    def turn_with(faults):
+        message = [files.inline(), files.upload(stack, files.PDF, "application/pdf")]
+        run = faults.run("desk", message, door=door, session_id="s")
+        assert run.response == f"saw {[len(files.PNG), len(files.PDF)]}"
+        [turn], events = files.turns(stack), events_in(stack.http.get(f"/v1/runs/{run.run_id}/events"))
         assert [data for _, name, data in events if name == "file"] == turn["files"][2:]
         assert [len(files.download(stack, each["file_id"]).content) for each in turn["files"]] == [264, 19, 42]
         assert sum(files.objects(stack)) == 3  # any other copy is provisional
-        stack.http.delete(f"/v1/sessions/s{at}").raise_for_status()
+        stack.http.delete("/v1/sessions/s").raise_for_status()
         assert files.objects(stack) == []
-        if not faults.fired:
-            break
-    assert {"bucket put", "bucket copy", "bucket keep", "bucket pieces"} <= set(faults.calls)
+        return faults.calls
+
+    calls = turn_with(Faults(stack))
+    assert {"bucket put", "bucket copy", "bucket keep", "bucket pieces", "bucket delete"} <= set(calls)
+    for at, name in enumerate(calls):
+        if name.startswith("bucket"):  # the other sweeps cover the table, the queue and the model
+            turn_with(Faults(stack, kind, at))
 
 
 def test_jobs_outlive_a_process_killed_with_sigkill(tmp_path, emulator, model):

@@ -7,6 +7,7 @@ import hashlib
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from sinan_core.errors import NotFound, Refusal, StorageUnavailable
@@ -79,13 +80,19 @@ def _attach(store: Store, request: RunRequest, run_id: str) -> tuple[RunRequest,
     _check_amounts(request, len(parts))
     inline = {id(part): _decoded(owner, part) for part in parts if not part.get("file_id")}
     file_ids = {id(part): part.get("file_id") or inline[id(part)].info.file_id for part in parts}
+    as_a_repeat = _with_parts(request, {at: {"type": "file", "file_id": each} for at, each in file_ids.items()})
     if store.runs.get(owner, run_id):
-        return _with_parts(request, {at: {"type": "file", "file_id": each} for at, each in file_ids.items()}), []
+        return as_a_repeat, []
     checked = {each.info.file_id: each for each in inline.values()}
     stored = [each for each in dict.fromkeys(file_ids.values()) if each not in checked]
-    checked |= zip(stored, side_by_side(lambda file_id: _looked_up(store, owner, file_id), stored), strict=True)
-    head = store.line.head(SessionKey(owner, request.session_for(run_id)))
-    copies = _store(store, head, run_id, list(checked.values()))
+    try:
+        checked |= zip(stored, side_by_side(partial(_looked_up, store, owner), stored), strict=True)
+        head = store.line.head(SessionKey(owner, request.session_for(run_id)))
+        copies = _store(store, head, run_id, list(checked.values()))
+    except Refusal:
+        if store.runs.get(owner, run_id):  # the same request has come twice at once, and the other has used the upload
+            return as_a_repeat, []
+        raise
     return _with_parts(request, {at: checked[each].info.as_part() for at, each in file_ids.items()}), copies
 
 
@@ -149,7 +156,9 @@ def _store(store: Store, head: Head, run_id: str, files: list[_Checked]) -> list
         elif copy := store.files.add_copy(head, run_id, file.source, file.version):
             made.append(copy)
         else:
-            raise Refusal("file_changed", f"{file.info.name!r} changed while it was being attached. Send it again.")
+            raise Refusal(
+                "file_changed", f"{file.info.name!r} has changed since it was first attached. Upload it anew."
+            )
 
     try:
         side_by_side(store_one, files)

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-import base64
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from sinan_core.items import Item, file_label, is_reference, parts_of, text_part, with_parts
@@ -58,7 +57,7 @@ class ModelFiles:
         items, this_turn = [*items], max((at for at, item in enumerate(items) if item.get("role") == "user"), default=0)
         may_send = [at for at in places if "role" in items[at] and (room.earlier_turns or at >= this_turn)]
         chosen = _that_fit([(at, items[at]) for at in reversed(may_send)], room)
-        self._loaded = {file_id: self._loaded[file_id] for file_id in chosen.keys() & self._loaded.keys()}
+        self.release(but=chosen)
         await asyncio.gather(*(self._load(each.file) for each in chosen.values()))
         for at in places:
             parts = parts_of(items[at])
@@ -66,6 +65,12 @@ class ModelFiles:
         texts = [min(each.file.size, each.chars) for each in chosen.values() if each.chars]
         media = [each.file.size for each in chosen.values() if not each.chars]
         return items, Sent(any(each.at < this_turn for each in chosen.values()), sum(media), sum(texts))
+
+    def release(self, but: Collection[str] = ()) -> None:
+        """A run's objects refer to each other, and would hold the content until the collector next runs."""
+        for file_id in self._loaded.keys() - but:
+            if isinstance(content := self._loaded.pop(file_id), InlineFile):
+                content.base64 = b""
 
     async def _load(self, file: FileInfo) -> None:
         if file.file_id not in self._loaded:
@@ -76,8 +81,8 @@ class ModelFiles:
         if kinds.is_text(file.media_type):
             whole = files.whole(self._session, file.file_id)
             return kinds.as_text(whole.data) if whole else None
-        pieces = files.read(files.find(self._session.owner, file.file_id, self._session), base64.b64encode)
-        return None if pieces is None else InlineFile.of(file.media_type, pieces)
+        content = files.in_base64(self._session, file.file_id)
+        return None if content is None else InlineFile.of(file.media_type, content)
 
     def _shown(self, part: Item, at: int, chosen: dict[str, _Chosen]) -> list[Item]:
         if not is_reference(part):

@@ -15,6 +15,7 @@ from sinan_core.runtime.files import kinds
 from sinan_core.runtime.files.attaching import file_parts_of
 from sinan_core.runtime.journal.contents import Contents
 from sinan_core.runtime.journal.entries import Result
+from sinan_core.runtime.journal.places import ROOT, ConversationPlace
 from sinan_core.runtime.request import RunRequest
 from sinan_core.sdk.failures import log_fields
 from sinan_core.stores.record import RunRecord
@@ -102,15 +103,14 @@ class RunFiles:
             return text_part(f"{not_given}, because it could not be stored.")
 
 
-def returned_in(result: Result | None) -> list[Item]:
+def returned_in(result: Result) -> list[Item]:
     """The references to the files that a call has returned."""
-    output = result.output if result else ""
-    return [] if isinstance(output, str) else [part for part in output if is_reference(part)]
+    return [] if isinstance(result.output, str) else [part for part in result.output if is_reference(part)]
 
 
-def shown_files(journal: Contents) -> list[FileInfo]:
-    """What the run's tools have returned, as far as the output guardrails have passed it."""
-    results = (journal.get(call.result) for call in journal.calls())
+def shown_files(journal: Contents, conversation: ConversationPlace = ROOT) -> list[FileInfo]:
+    """What the conversation's tools have returned, as far as its output guardrails have passed it."""
+    results = (journal.get(call.result) for call in journal.calls(conversation))
     return [FileInfo.parse(part) for part in _returned(result for result in results if result and result.shown)]
 
 

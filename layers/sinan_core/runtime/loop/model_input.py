@@ -57,6 +57,10 @@ class ModelInput:
         items, self._sent = await self._files.put_in(items, self._room)
         return items
 
+    def release_files(self) -> None:
+        if self._files:
+            self._files.release()
+
     def take_history(self, agent: AgentDefinition) -> list[Item]:
         """Give up the history: to the SDK's loop if a handoff must see it there, or for good."""
         history, self._turns = self._window(agent)[0], []

@@ -21,7 +21,7 @@ async def show_result(scope: ConversationScope, call_id: str, result: Result, ev
     The result itself is recorded before this, so that a slow guardrail cannot turn it into an unknown outcome.
     """
     call, files, shown = scope.cursor.calls[call_id], returned_in(result), True
-    if scope.is_root and scope.guardrails.judge_tool_data:
+    if (scope.is_root or files) and scope.guardrails.judge_tool_data:  # of a sub-agent's results, only files are shown
         in_files = await scope.run.files.readable_in(files)
         shown = await scope.guardrails.may_show("\n".join([_data_in(result), *in_files]))
     scope.run.journal.record(call.place.result, replace(result, shown=shown))

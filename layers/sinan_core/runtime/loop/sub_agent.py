@@ -12,7 +12,7 @@ from agents import RunContextWrapper, RunHooks, RunResult
 from sinan_core.catalog.resolved import SubAgent
 from sinan_core.errors import RunErrorKind, ToolError
 from sinan_core.items import Item
-from sinan_core.runtime.files.run_files import returned_in
+from sinan_core.runtime.files.run_files import shown_files
 from sinan_core.runtime.journal.effects import edited_and_pending_calls, with_effects
 from sinan_core.runtime.journal.places import CallPlace, ConversationPlace
 from sinan_core.runtime.journal.steps import Suspended
@@ -76,8 +76,8 @@ async def call_sub_agent(
         ran = [begun.tool for _, begun in scope.run.journal.begun_tools(inside.place, sub_agents=True)]
         failure, unsaid = await _failure(call, error, ran), edited_and_pending_calls(scope.run.journal, place)
         return failure._replace(output=with_effects(failure.output, unsaid))
-    answer, journal = await call.judged(value), scope.run.journal
-    files = [part for inner in journal.calls(inside.place) for part in returned_in(journal.get(inner.result))]
+    answer = await call.judged(value)
+    files = [dict(file.as_part()) for file in shown_files(scope.run.journal, inside.place)]
     return answer._replace(output=[*as_parts(answer.output), *files]) if files and not answer.failed else answer
 
 

@@ -122,6 +122,7 @@ class Execution:
         await dependencies.providers.open()
         cut = await cut_for(self._store, self._lease, request.replace)
         model_input = ModelInput() if record.apart else await self._model_input(request, entry, is_new_session, cut)
+        connections.callback(model_input.release_files)
         active = self._active_agent(entry, request, cut)
         if not record.apart:
             journal.announce_agent(active.name)

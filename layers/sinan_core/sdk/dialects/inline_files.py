@@ -10,29 +10,34 @@ import re
 import secrets
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import contextmanager
+from mmap import mmap
 from typing import Any
 
 from openai import AsyncOpenAI
 
 from sinan_core.items import Item, parts_of, with_parts
 
+_CHUNK_BYTES = 256 * 1024
+
 
 class InlineFile(str):
     """A data URL that has a random token in place of its content."""
 
     token: bytes
-    pieces: list[bytes]
-    """Of the content's base64."""
+    base64: mmap | bytes
 
     @classmethod
-    def of(cls, media_type: str, pieces: list[bytes]) -> InlineFile:
+    def of(cls, media_type: str, base64: mmap) -> InlineFile:
         token = secrets.token_hex(16)
         file = cls(f"data:{media_type};base64,{token}")
-        file.token, file.pieces = token.encode(), pieces
+        file.token, file.base64 = token.encode(), base64
         return file
 
     def in_full(self) -> str:
-        return self.removesuffix(self.token.decode()) + b"".join(self.pieces).decode()
+        return self.removesuffix(self.token.decode()) + str(self.base64, "ascii")
+
+    def __deepcopy__(self, memo: Any) -> InlineFile:
+        return self
 
 
 def inline_files_in(items: Sequence[Item]) -> list[InlineFile]:
@@ -55,34 +60,38 @@ def splicing(client: AsyncOpenAI, files: Sequence[InlineFile]) -> Iterator[Async
     if not files:
         yield client
         return
-    contents, body = {file.token: file.pieces for file in files}, _Pieces()
+    by_token, built = {file.token: file for file in files}, []
     is_signed = vars(client).get("_provider_runtime") is not None  # Bedrock's signature needs the body in one piece
 
     def build_request(*args: Any, **kwargs: Any) -> Any:
-        request = client._build_request(*args, **kwargs)
-        between = re.split(b"(%b)" % b"|".join(contents), request.content)
-        body.pieces = [piece for part in between for piece in contents.get(part, [part])]
-        request.headers["Content-Length"] = str(sum(map(len, body.pieces)))
-        content = b"".join(body.pieces) if is_signed else body
-        return type(request)(
-            request.method, request.url, headers=request.headers, content=content, extensions=request.extensions
+        short = client._build_request(*args, **kwargs)
+        body = _Body([by_token.get(part, part) for part in re.split(b"(%b)" % b"|".join(by_token), short.content)])
+        short.headers["Content-Length"] = str(sum(map(len, body.pieces())))
+        content = b"".join(body.pieces()) if is_signed else body
+        built.append(
+            type(short)(short.method, short.url, headers=short.headers, content=content, extensions=short.extensions)
         )
+        return built[-1]
 
     own = client.copy()
     vars(own)["_build_request"] = build_request
     try:
         yield own
-    finally:  # the client and the request are in cycles, and would hold the content until the collector next runs
-        contents.clear()
-        body.pieces = []
+    finally:  # a request is in a cycle with its response, and would hold its body until the collector next runs
+        for request in built:
+            vars(request).update(_content=b"", stream=None)
 
 
-class _Pieces:
-    """A body that can be sent more than once."""
+class _Body:
+    """It can be sent more than once."""
 
-    def __init__(self) -> None:
-        self.pieces: list[bytes] = []
+    def __init__(self, parts: list[InlineFile | bytes]) -> None:
+        self._parts = parts
+
+    def pieces(self) -> list[mmap | bytes]:
+        return [part.base64 if isinstance(part, InlineFile) else part for part in self._parts]
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        for piece in self.pieces:
-            yield piece
+        for piece in self.pieces():
+            for start in range(0, len(piece), _CHUNK_BYTES):
+                yield piece[start : start + _CHUNK_BYTES]

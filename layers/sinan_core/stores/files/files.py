@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import base64
 import re
 import secrets
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from io import BytesIO
+from mmap import mmap
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from sinan_core.errors import Refusal
@@ -14,6 +17,7 @@ from sinan_core.stores.files.blobs import Blobs, TableBlobs
 from sinan_core.stores.files.copies import Copy, files_pk, floor_of, folder_of, new_key, upload_key
 from sinan_core.stores.head import Head, SessionKey
 from sinan_core.stores.rows import Rows
+from sinan_core.stores.tables.table import Write
 from sinan_core.types.files import File, FileInfo
 
 if TYPE_CHECKING:
@@ -72,20 +76,31 @@ class Files:
         copies = self._listed(session.owner, folder_of(session))
         return [copy for copy in copies if not self._rows.clock.has_passed(copy.expires)]
 
-    def read(self, copy: Copy | None, each: Callable[[bytes], bytes] = bytes) -> list[bytes] | None:
-        """What `each` makes of the content's pieces. `None` if it is gone, or in a bucket that is not known here."""
-        if copy is None or (copy.held_in == "bucket" and not self.bucket):
-            return None
-
-        def if_complete() -> list[bytes] | None:
-            pieces = [(len(piece), each(piece)) for piece in self.blobs_of(copy).pieces(copy.key)]
-            return [piece for _, piece in pieces] if sum(size for size, _ in pieces) == copy.info.size else None
-
-        return self._rows.patiently(if_complete)
-
     def whole(self, session: SessionKey, file_id: str) -> File | None:
-        pieces = self.read(copy := self.find(session.owner, file_id, session))
-        return File(b"".join(pieces), copy.info.media_type, copy.info.name) if copy and pieces else None
+        """`None` if the session has no such file, or has it in a bucket that is not known here."""
+
+        def read() -> File | None:
+            if not (copy := self._readable(session, file_id)):
+                return None
+            content = BytesIO(bytes(copy.info.size))  # joining the pieces would need twice the memory
+            content.writelines(self.blobs_of(copy).pieces(copy.key))
+            is_whole = content.tell() == copy.info.size
+            return File(content.getvalue(), copy.info.media_type, copy.info.name) if is_whole else None
+
+        return self._rows.patiently(read)
+
+    def in_base64(self, session: SessionKey, file_id: str) -> mmap | None:
+        """In mapped memory, which goes back to the system at once. malloc would keep it, for each thread."""
+
+        def read() -> mmap | None:
+            if not (copy := self._readable(session, file_id)):
+                return None
+            content = mmap(-1, (copy.info.size + 2) // 3 * 4)
+            for piece in self.blobs_of(copy).pieces(copy.key):
+                content.write(base64.b64encode(piece))
+            return content if content.tell() == len(content) else None
+
+        return self._rows.patiently(read)
 
     def add(self, head: Head, run_id: str, info: FileInfo, data: bytes) -> Copy:
         self.check_set_up()
@@ -97,6 +112,8 @@ class Files:
 
     def add_copy(self, head: Head, run_id: str, source: Copy, version: str | None = None) -> Copy | None:
         """`None` if the source is gone, or is no longer that version."""
+        if source.is_upload and not self._pin(source, version):
+            return None
         copy = replace(source, key=new_key(head, run_id), expires=self._tomorrow(), kept=False)
         if not self._rows.patiently(lambda: self.blobs_of(copy).copy(source.key, copy.key, version)):
             return None
@@ -143,6 +160,17 @@ class Files:
         """For a session that a crash kept from beginning. In a bucket, a lifecycle rule sees to its files."""
         if not (self.bucket or self._needs_bucket):
             self.remove_session(head.key, head.floor + 1)
+
+    def _pin(self, upload: Copy, version: str | None) -> bool:
+        """An id stands for one content, or a model might get a copy other than the one that a guardrail has judged."""
+        pin = Write("update", upload.pk, upload.key, {"version": version}, {"key": upload.key, "version": None})
+        return (
+            bool(self._rows.try_write(pin)) or (self._rows.get(upload.pk, upload.key) or {}).get("version") == version
+        )
+
+    def _readable(self, session: SessionKey, file_id: str) -> Copy | None:
+        copy = self.find(session.owner, file_id, session)
+        return copy if copy and (copy.held_in == "table" or self.bucket) else None
 
     def _listed(self, owner: str, prefix: str) -> Iterator[Copy]:
         return map(Copy.from_row, self._rows.with_prefix(files_pk(owner), prefix))
