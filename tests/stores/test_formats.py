@@ -13,10 +13,10 @@ from sinan_core.auth.keys import ApiKeys
 from sinan_core.client import ApiError
 from sinan_core.stores.rows import FORMAT
 from sinan_core.testing import SkippingClock
-from tests.stores.formats import record_waits
+from tests.stores.formats import record_controls, record_waits
 from tests.stores.formats.record import CATALOG, rule
-from tests.support import agency, kit, ordeal
-from tests.support.chatting import fork, messages, say
+from tests.support import agency, files, kit, ordeal
+from tests.support.chatting import fork, messages, recite, say
 from tests.support.kit import events_in, outline, stored_text, text_from
 
 FIXTURES = Path(__file__).with_name("formats")
@@ -185,6 +185,23 @@ def test_users_waits_and_detached_calls_go_on(make_sinan, tmp_path, effects, num
     assert ada.signal("Paying", "paid", "receipt 7").response == "Paying on Tue, receipt 7"
     assert ada.skip("Asleep").response == "Asleep on Tue, receipt 7"
     assert effects == [("repay", "open", 500), ("confirm", "Paying"), ("confirm", "Asleep")]
+
+
+@pytest.mark.parametrize("number", range(2, FORMAT + 1))
+async def test_edits_forks_files_and_feedback_are_as_they_were(model, tmp_path, number):
+    with closing(sqlite3.connect(tmp_path / "chats.db")) as connection:
+        connection.executescript((FIXTURES / str(number) / "controls.sql").read_text("utf-8"))
+    catalog, model.rule = record_controls.catalog_in(tmp_path / "config"), recite
+    with closing(SQLiteSessionStore(tmp_path / "chats.db")) as store:
+        listed = {each["title"]: each for each in store.list_sessions()}
+        first, edit = await store.session("s").turns()
+        assert (listed["a cat"]["metadata"], edit["feedback"]["comment"]) == ({"pinned": True}, "Wrong")
+
+        for each in listed.values():
+            session = store.session(each["session_id"])
+            assert (await session.read_file(first["files"][0]["file_id"])).data == files.PNG
+            assert (await chat("more", "desk", session, catalog=catalog))["response"].endswith("more+<charged 1>")
+        assert listed.keys() == {"a cat", "Fork"}
 
 
 def test_a_later_format_is_refused_and_left_as_it_is(make_sinan):

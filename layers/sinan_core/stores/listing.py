@@ -52,7 +52,7 @@ class Listing:
         while True:
             head, now = key.find(self._rows), self._rows.clock.now_ms()
             label = replace(head.label_at(now), **changes)
-            if self._rows.try_write(head.amend({"label": label.to_field()}, floor=head.floor or None)):
+            if self._rows.try_write(head.amend({"label": label.to_field()}, w=head.write_id)):
                 return label.as_session(head.used_at or now / 1000)
 
     def archive(self, key: SessionKey) -> bool:

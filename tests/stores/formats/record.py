@@ -92,16 +92,19 @@ def dump_table(stack, path):
     path.write_text("\n".join(sorted(lines)) + "\n")
 
 
-def dump_sqlite(database, path):
+def fill_sqlite(database):
     store, catalog = SQLiteSessionStore(database), load_catalog(CATALOG)
     store.add_message("notes", "user", "kept 司南")
     store.archive_session("notes")
     asyncio.run(chat("charge 1", "desk", store.session("s"), catalog=catalog))
     paused = asyncio.run(chat("charge+refund 2", "desk", store.session("s"), catalog=catalog))
     store.close()
+    return paused
+
+
+def dump_sqlite(database, path):
     with closing(sqlite3.connect(database)) as connection:
         path.write_text("\n".join(connection.iterdump()) + "\n")
-    return paused
 
 
 def main(folder):
@@ -114,7 +117,8 @@ def main(folder):
         fill(stack)
         key = ApiKeys(stack.stack.resources.table, emulator.url).create("shop")
         dump_table(stack, folder / "table.jsonl")
-        paused = dump_sqlite(scratch / "chats.db", folder / "chats.sql")
+        paused = fill_sqlite(scratch / "chats.db")
+        dump_sqlite(scratch / "chats.db", folder / "chats.sql")
     facts = {"time": time.time(), "api_key": key, "run_id": paused["run_id"], "approval": paused["approvals"][0]["id"]}
     (folder / "facts.json").write_text(json.dumps(facts, indent=2) + "\n")
 
