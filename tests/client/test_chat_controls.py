@@ -26,8 +26,8 @@ def test_a_session_is_renamed_found_and_forked(client, sinan):
     client.update_session("s", title="Teapots & cups", metadata={"pinned": True})
     assert [each.session_id for each in client.sessions(search="cups &")] == ["s"]
     assert client.update_session("s", metadata=None).metadata is None
-    state = client.session_state("s")
-    assert (client.session("s").title, state.entry, state.agent) == ("Teapots & cups", "lobby", "clerk")
+    state = client.session("s")
+    assert (state.title, state.entry, state.agent) == ("Teapots & cups", "lobby", "clerk")
 
 
 def test_a_fork_is_not_made_twice_when_its_answer_is_lost(client, sinan, proxy):

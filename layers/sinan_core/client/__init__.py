@@ -3,7 +3,6 @@
 from sinan_core.client.async_client import AsyncClient
 from sinan_core.client.calls import NewMessage, RunOptions
 from sinan_core.client.errors import ApiError, ClientError, Unreachable
-from sinan_core.client.shapes import SessionDetails, SessionState, Steps
 from sinan_core.client.stream import AsyncStream, Event
 from sinan_core.client.sync_client import Client, Stream
 from sinan_core.errors import SinanError
@@ -20,9 +19,10 @@ from sinan_core.types.runs import (
     OpenWait,
     Question,
     Run,
+    Steps,
     TimedStep,
 )
-from sinan_core.types.sessions import Agent, Message, OnBusy, Part, Session, TextPart, Turn
+from sinan_core.types.sessions import Agent, Message, OnBusy, Part, Session, SessionState, TextPart, Turn
 
 __all__ = [
     "Agent",
@@ -53,7 +53,6 @@ __all__ = [
     "Run",
     "RunOptions",
     "Session",
-    "SessionDetails",
     "SessionState",
     "SinanError",
     "Steps",

@@ -7,22 +7,16 @@ import os
 import time
 from collections.abc import AsyncIterator, Iterable, Mapping
 from pathlib import Path
-from typing import Any, Literal, Self, TypedDict, Unpack
+from typing import Any, Literal, Self, Unpack
 
 from sinan_core.client import calls
 from sinan_core.client.calls import NewMessage, RunOptions
 from sinan_core.client.connection import Call, Connection
 from sinan_core.client.pages import Pages
-from sinan_core.client.shapes import SessionDetails, SessionState, Steps
 from sinan_core.client.stream import AsyncStream
 from sinan_core.types.files import Download, FilePart, Upload
-from sinan_core.types.runs import ApprovalRequest, Decision, Run
-from sinan_core.types.sessions import Agent, Session, Turn
-
-
-class SessionChanges(TypedDict, total=False):
-    title: str | None
-    metadata: Mapping[str, Any] | None
+from sinan_core.types.runs import ApprovalRequest, Decision, Run, Steps
+from sinan_core.types.sessions import Agent, Session, SessionChanges, SessionState, Turn
 
 
 class Api:
@@ -133,12 +127,8 @@ class Api:
         query = {"archived": str(archived).lower()} | ({"q": search} if search else {})
         return Pages(self.connection, Call("GET", ("v1", "sessions"), query=query), "sessions", Session.parse)
 
-    async def session(self, session_id: str) -> SessionDetails:
-        """A session's title, metadata and open runs."""
-        return SessionDetails.parse(await self.connection.json(Call("GET", ("v1", "sessions", session_id))))
-
-    async def session_state(self, session_id: str) -> SessionState:
-        """Which agent a session's next turn is for. It reads no history."""
+    async def session(self, session_id: str) -> SessionState:
+        """A session's title, metadata and open runs, and which agent its next turn is for."""
         return SessionState.parse(await self.connection.json(Call("GET", ("v1", "sessions", session_id, "state"))))
 
     async def current_run(self, session_id: str) -> Run | None:

@@ -147,7 +147,6 @@ class Client:
 
     sessions = _paged(Api.sessions)
     session = _plain(Api.session)
-    session_state = _plain(Api.session_state)
     current_run = _plain(Api.current_run)
     turns = _paged(Api.turns)
     history = _plain(Api.history)

@@ -248,3 +248,15 @@ class TimedStep(Shape):
     failed: bool | None = None
     unknown: bool | None = None
     """The tool was cut off, and may or may not have taken effect."""
+
+
+@dataclass(frozen=True)
+class Steps(Shape):
+    """Where a run's time went. Times are in epoch seconds."""
+
+    steps: list[TimedStep]
+    started: float
+    """When the run was accepted."""
+    ended: float | None = None
+
+    inner_shapes: ClassVar[Mapping[str, type[Shape]]] = {"steps": TimedStep}

@@ -82,6 +82,32 @@ class Session(Shape):
 
 
 @dataclass(frozen=True)
+class SessionState(Shape):
+    """What a client needs in order to go on with a session, without its history."""
+
+    session_id: str
+    agent: str | None
+    """The agent that had the conversation when the last turn ended, or else `entry`."""
+    entry: str | None
+    """The agent that the last turn was sent to. Sending the next there too keeps its guardrails and the handoff."""
+    title: str | None = None
+    metadata: dict[str, Any] | None = None
+    status: Status | None = None
+    """As a `Session`'s."""
+    run_id: str | None = None
+    """The run that has the session now."""
+    detached: list[str] = field(default_factory=list)
+    """The runs that are making its detached calls."""
+
+
+class SessionChanges(TypedDict, total=False):
+    """What is left out stays as it is, and `None` removes."""
+
+    title: str | None
+    metadata: Mapping[str, Any] | None
+
+
+@dataclass(frozen=True)
 class Agent(Shape):
     """An agent that a session can be held with."""
 

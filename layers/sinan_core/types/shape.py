@@ -18,7 +18,7 @@ class Shape:
     def parse(cls, data: Mapping[str, Any]) -> Self:
         given = {each.name: data[each.name] for each in fields(cls) if each.init and each.name in data}
         for name, shape in cls.inner_shapes.items():
-            if value := given.pop(name, None):
+            if (value := given.pop(name, None)) is not None:
                 given[name] = [shape.parse(each) for each in value] if isinstance(value, list) else shape.parse(value)
         return cls(**given)
 

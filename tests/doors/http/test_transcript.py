@@ -91,6 +91,22 @@ def test_a_session_that_has_expired_begins_again_without_its_title(make_sinan, c
     assert titles(stack) == ["new"]
 
 
+def test_a_sessions_state_names_the_agent_to_send_to_from_its_first_turn_on(make_sinan, catalog_of):
+    catalog = catalog_of(desk={"tools": ["refund"], "handoffs": ["billing"]}, billing={"internal": True})
+    sinan = make_sinan(catalog, poll=False)
+    sinan.model.script(call("refund", order="1"), call("transfer_to_billing"), "Paid.")
+    paused = sinan.run("desk", "Refund it", session_id="s")
+    expected = {"session_id": "s", "agent": "desk", "entry": "desk", "title": "Refund it"}
+    assert sinan.http.get("/v1/sessions/s/state").json() == expected | {
+        "status": "requires_action",
+        "run_id": paused.run_id,
+    }
+
+    sinan.approve(paused.run_id)
+    assert sinan.http.get("/v1/sessions/s/state").json() == expected | {"agent": "billing"}
+    assert sinan.http.get("/v1/sessions/other/state").json()["error"]["code"] == "session_not_found"
+
+
 def test_feedback_is_on_the_run_and_its_turn_and_goes_with_the_session(desk):
     desk.model.rule = recite
     path = f"/v1/runs/{say(desk, 'a', message_id='m1')['run_id']}"

@@ -25,6 +25,22 @@ def test_a_queued_message_is_answered_in_its_turn_and_a_rejected_one_leaves_noth
     assert text_from(events.result()) == "a+b"
 
 
+def test_the_wake_up_for_a_queued_message_does_not_hold_back_the_one_that_follows_the_turn(make_sinan, catalog_of):
+    stack = make_sinan(catalog_of(desk={}), poll=False)
+    stack.model.rule = recite
+    stack.model.script(Reply("one", gate=(gate := threading.Event())))
+    with ThreadPoolExecutor() as pool:
+        pool.submit(say, stack, "a")
+        stack.model.wait_for_requests(1)
+        queued = say(stack, "b", background=True)
+        stack.stack.poller.poll()
+        gate.set()
+
+    stack.stack.poller.poll()
+
+    assert stack.get(queued["run_id"]).response == "a+b"
+
+
 @pytest.mark.parametrize("door", ["waiting", "background", "job"])
 def test_an_interrupting_message_stops_all_before_it_and_a_repeat_stops_nothing(desk, door):
     keep_busy(desk)

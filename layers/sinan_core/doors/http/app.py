@@ -16,7 +16,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Match, Route
 from starlette.types import ASGIApp
 
-from sinan_core.doors.http import files, runs, session_state, sessions, waits
+from sinan_core.doors.http import files, runs, sessions, waits
 from sinan_core.doors.http.bodies import Agents, Health
 from sinan_core.doors.http.exchange import EventStream, Exchange, error_response, gateway_context, route, sse
 from sinan_core.doors.http.operations import openapi, operation
@@ -94,7 +94,6 @@ ROUTES = [
     *runs.routes,
     *waits.routes,
     *sessions.routes,
-    *session_state.routes,
     *chats.routes,
     *ai_sdk.routes,
     *files.routes,

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, model_validator
 
 from sinan_core.doors.messages import Id, Json, JsonObject, NewTurn, Strict
 from sinan_core.stores.listing import MAX_TITLE_CHARS
-from sinan_core.types.runs import MAX_COMMENT_CHARS, ApprovalRequest, Status, TimedStep
+from sinan_core.types.runs import MAX_COMMENT_CHARS, ApprovalRequest, Status
 from sinan_core.types.sessions import Agent, Session, Turn
 from sinan_core.types.shape import Shape
 
@@ -97,14 +97,6 @@ class TurnsQuery(BaseModel, defer_build=True):
     limit: int = Field(20, ge=1, le=100)
     order: Literal["newest", "oldest"] = Field("oldest", description="Which turns come first.")
     cursor: int | None = Field(None, ge=1, lt=1_000_000_000)
-
-
-@dataclass(frozen=True)
-class Steps(Shape):
-    steps: list[TimedStep]
-    started: float
-    """When the run was accepted."""
-    ended: float | None = None
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from sinan_core.doors.http.bodies import FeedbackBody, RunBody, Steps
+from sinan_core.doors.http.bodies import FeedbackBody, RunBody
 from sinan_core.doors.http.delivery import deliver, run_response
 from sinan_core.doors.http.exchange import KEY_HEADER, Exchange, route
 from sinan_core.doors.http.operations import operation
@@ -15,7 +15,7 @@ from sinan_core.runtime.runs import admission, control
 from sinan_core.runtime.runs.reading import journal_of
 from sinan_core.runtime.runs.timeline import timeline
 from sinan_core.types.events import BEFORE_ALL, EventId
-from sinan_core.types.runs import Feedback, Run
+from sinan_core.types.runs import Feedback, Run, Steps
 
 _EVENT_ID = re.compile(r"([0-9]{1,7})\.([0-9]{1,7})\.([0-9]{1,9})")
 

@@ -22,7 +22,7 @@ from sinan_core.runtime.runs import control
 from sinan_core.runtime.runs.forks import fork
 from sinan_core.runtime.runs.transcript import read_turns
 from sinan_core.stores.head import SessionKey
-from sinan_core.types.sessions import Session
+from sinan_core.types.sessions import Session, SessionState
 
 
 @operation(query=SessionsQuery, answer=Sessions)
@@ -44,6 +44,17 @@ async def get_session(exchange: Exchange) -> Any:
     label = head.label_at(store.clock.now_ms())
     described = (label.title, label.metadata, label.status)
     return SessionItems(key.session_id, head.agent, items, head.run, cursor, head.detached_runs, *described)
+
+
+@operation(answer=SessionState)
+async def get_session_state(exchange: Exchange) -> Any:
+    """What a client needs in order to go on with a session. It reads no history."""
+    store, key = exchange.runtime.store, _key(exchange)
+    head = await store.call(key.find, store.rows)
+    label = head.label_at(store.clock.now_ms())
+    entry = head.entry or label.agent  # until a turn has ended, only the label names an agent
+    described = (label.title, label.metadata, label.status)
+    return SessionState(key.session_id, head.agent or entry, entry, *described, head.run, head.detached_runs)
 
 
 @operation(body=SessionBody, answer=Session)
@@ -95,6 +106,7 @@ routes = [
     route("GET", "/v1/sessions", list_sessions),
     route("GET", "/v1/sessions/{session_id}", get_session),
     route("GET", "/v1/sessions/{session_id}/turns", list_turns),
+    route("GET", "/v1/sessions/{session_id}/state", get_session_state),
     route("PATCH", "/v1/sessions/{session_id}", describe_session),
     route("POST", "/v1/sessions/{session_id}/fork", fork_session),
     route("DELETE", "/v1/sessions/{session_id}", delete_session),

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, closing, suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 from sinan_core.errors import NotFound, StorageUnavailable
 from sinan_core.items import without_envelope, without_references
@@ -21,16 +21,12 @@ from sinan_core.stores.tables.memory import MemoryTable
 from sinan_core.text import clean_text
 from sinan_core.types.files import File
 from sinan_core.types.runs import MAX_COMMENT_CHARS, Feedback
+from sinan_core.types.sessions import SessionChanges
 
 if TYPE_CHECKING:
     from agents import SessionSettings
 
 LOCAL_CALLER = "local"
-
-
-class SessionChanges(TypedDict, total=False):
-    title: str | None
-    metadata: dict[str, Any] | None
 
 
 class StoredSession:

@@ -62,7 +62,7 @@ class Batch:
                 elif retry_in is None and message.job:
                     retry_in = await admission.work(runtime, message.job, self._deadline, message.on_busy)
                 elif retry_in is None:
-                    retry_in = await runtime.drain(session, self._deadline)
+                    retry_in = await runtime.drain(session, self._deadline, is_new=message.receives == 1)
                 elif message.job:
                     await admission.accept(runtime, message.job, self._deadline, message.on_busy)
             except Exception as error:

@@ -90,21 +90,24 @@ class Runtime(Dependencies):
             return await self.drain(record.session, deadline)
         except SessionBusy:
             await self.enqueue(request)
-            return await self.drain(record.session, deadline, just_queued=True)
+            return await self.drain(record.session, deadline, is_new=True)
         outcome = await self.execute(lease, attempt, request).outcome()
         if outcome.resume_in is None and outcome.others_wait:
             return await self.drain(record.session, deadline)
         return outcome.resume_in
 
-    async def drain(self, session: SessionKey, deadline: Deadline, *, just_queued: bool = False) -> float | None:
-        """Carry out the session's current run and then those that wait, in order. Returns as `work` does."""
+    async def drain(self, session: SessionKey, deadline: Deadline, *, is_new: bool = False) -> float | None:
+        """Carry out the session's current run and then those that wait, in order. Returns as `work` does.
+
+        `is_new` says that no worker has had the message before.
+        """
         while not deadline.near:
             claimed = await self.store.call(self.store.line.claim, session)
             if isinstance(claimed, Head):
                 # A living holder wakes a worker when it finishes, and so does a decision. But a message that has
                 # come again may be the one whose worker died, and must then outlast that worker's lease.
                 now = self.clock.now_ms()
-                if claimed.is_free(now) or claimed.paused or (just_queued and claimed.run):
+                if claimed.is_free(now) or claimed.paused or (is_new and claimed.run):
                     return None
                 return min((claimed.until - now) / 1000, _RECHECK_SECONDS if claimed.holder else 3600)
             outcome = await self.execute(claimed, Attempt(deadline, stream=True, job=True)).outcome()
