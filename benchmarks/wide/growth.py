@@ -12,11 +12,13 @@ from benchmarks.drivers.protocol import lookup_order
 from benchmarks.processes import BenchmarkError
 from benchmarks.rig import Rig
 from benchmarks.tables import duration, number, table
+from benchmarks.wide.chats import CHAT_SURVEYS
 from benchmarks.wide.doors import DOORS, Doors
 from benchmarks.wide.features import FEATURES, Turn, sizes, write_catalog
 from benchmarks.wide.surveys import SURVEYS, expect
 
-CASES = [*FEATURES, *SURVEYS, "help"]
+_ALL_SURVEYS = SURVEYS | CHAT_SURVEYS
+CASES = [*FEATURES, *_ALL_SURVEYS, "help"]
 
 _REPEATS = 3
 _TOLERANCE = 1.5
@@ -59,7 +61,7 @@ def _row(doors: Doors, case: str, chosen: Sequence[str]) -> list[str]:
         title, usual, offered = feature.title, feature.usual, set(DOORS) - set(feature.without)
         run = partial(_turn, doors, case)
     else:
-        survey = SURVEYS[case]
+        survey = _ALL_SURVEYS[case]
         title, usual, offered = survey.title, survey.usual, set(survey.doors)
 
         def run(door: str, size: int) -> Point:
