@@ -118,10 +118,12 @@ class Rig:
     def lambda_environment(self, build: str, resources: Resources, catalog: Path) -> dict[str, str]:
         """What the template gives a function. No bytecode is written, as on Lambda's read-only disk."""
         if build == STOCK:
-            path = [workspace.stock_layer(), workspace.HERE / "stock", DRIVERS]
+            path, variables = [workspace.stock_layer(), workspace.HERE / "stock", DRIVERS], {}
         else:
             path = [workspace.layers(), workspace.function("worker")]
+            variables = resources.template.at("Globals", "Function", "Environment", "Variables")
         return resources.environment | {
+            **{name: value for name, value in variables.items() if name.startswith("MALLOC_")},
             "PATH": f"{workspace.empty_environment()}{os.pathsep}{os.defpath}",
             "PYTHONPATH": os.pathsep.join(map(str, path)),
             "PYTHONDONTWRITEBYTECODE": "1",

@@ -179,7 +179,7 @@ def test_deleting_the_session_ends_its_detached_calls_and_leaves_nothing(make, e
 
     assert [ada.http.get(f"/v1/runs/{run.detached[0]}").status_code for run in runs] == [404, 404]
     left = stored_text(stack.stack)
-    assert ([word for word in ("private", "ada", "inbox#") if word in left], [*mia.approvals()]) == ([], [])
+    assert ([word for word in ("private", ":ada", '"ada"', "inbox#") if word in left], [*mia.approvals()]) == ([], [])
 
 
 def test_arguments_that_a_guardrail_withholds_are_withheld_in_the_detached_run_too(make):

@@ -151,11 +151,11 @@ def test_an_edit_does_not_leave_a_detached_call_pending_that_has_been_rejected(m
 
 def test_an_end_user_sees_no_more_of_a_replaced_call_than_before(shop):
     ada = shop.as_user("ada")
-    shop.model.script(call("charge", order="4711"), "done", "fine")
+    shop.model.script(call("charge", order="hidden"), "done", "fine")
 
     say(ada, "b", replace=say(ada, "a")["run_id"])
 
-    assert ("charge" in str(ada.history("s")), "4711" in str(ada.history("s"))) == (True, False)
+    assert ("charge" in str(ada.history("s")), "hidden" in str(ada.history("s"))) == (True, False)
 
 
 def test_the_conversation_goes_back_to_the_agent_that_had_it(shop):
