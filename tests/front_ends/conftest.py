@@ -41,6 +41,8 @@ class Script:
         }
         calls["doom"] = calls["charge"]
         calls["all"] = [*calls["charge"], *calls["refund"], *calls["locate"], *calls["ask"]]
+        if word.startswith("silent-"):  # a call without a word before it, and then a failure
+            return HttpError(500) if results else calls[word.removeprefix("silent-")]
         if word in calls and not results:
             return Reply("One moment.", calls[word], reasoning=["I need a tool."])
         if word in ("break", "hang") and times == 1:

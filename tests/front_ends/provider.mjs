@@ -1,11 +1,13 @@
 // The AI SDK's OpenAI provider, which sends its whole history in each request.
 import { createOpenAI } from "@ai-sdk/openai";
 import { generateText, jsonSchema, stepCountIs, streamText, tool } from "ai7";
-import { LOCATE, locate } from "./shared.mjs";
+import { END_USER, LOCATE, locate } from "./shared.mjs";
 
-export async function turns({ url, texts, stream }) {
-  const model = createOpenAI({ baseURL: `${url}/v1`, apiKey: "local" })("desk");
-  const tools = { locate: tool({ inputSchema: jsonSchema(LOCATE.parameters), execute: locate }) };
+export async function turns({ url, texts, stream, api = "responses", asEndUser }) {
+  const headers = asEndUser ? END_USER : {};
+  const model = createOpenAI({ baseURL: `${url}/v1`, apiKey: "local", headers })[api]("desk");
+  const offered = { locate: tool({ inputSchema: jsonSchema(LOCATE.parameters), execute: locate }) };
+  const tools = api === "responses" ? offered : undefined;
   const messages = [];
   const answers = [];
   for (const text of texts) {

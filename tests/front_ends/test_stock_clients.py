@@ -116,6 +116,17 @@ def test_the_ai_sdks_provider_fails_rather_than_keep_retracted_text(desk):
     assert desk.drive("provider", "turns", texts=["break"], stream=True) == ["(failed)"]
 
 
+@pytest.mark.parametrize("stream", [False, True], ids=["generateText", "streamText"])
+def test_the_ai_sdks_provider_does_not_retry_a_completion_that_has_run(desk, stream):
+    assert desk.drive("provider", "turns", texts=["silent-charge"], stream=stream, api="chat") == ["(failed)"]
+    assert desk.effects() == ["charged 5"]
+
+
+def test_the_ai_sdks_provider_does_not_ask_an_approver_twice(desk):
+    assert desk.drive("provider", "turns", texts=["silent-refund"], stream=True, asEndUser=True) == ["(failed)"]
+    assert desk.script.asked == {("silent-refund", ""): 1}
+
+
 def all_hang(desk, meanwhile=lambda: None):
     """Each client's answer stalls after two words, and is then made by a worker."""
     with ThreadPoolExecutor(len(CLIENTS)) as pool:

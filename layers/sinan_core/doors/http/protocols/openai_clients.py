@@ -37,6 +37,8 @@ STATUS: dict[str, int] = {
 }
 """By the code of a problem."""
 
+_FAILED_DEPENDENCY = 424
+
 Handler = Callable[[Exchange], Awaitable[Any]]
 
 
@@ -73,6 +75,20 @@ def with_openai_errors(handler: Handler) -> Handler:
 def error_of(problem: Problem, request_id: str, route: str = "runs") -> dict[str, Any]:
     message = f"{problem.message} See /v1/{route}/{request_id}."
     return {"error": {"code": problem.code, "message": message, "request_id": request_id}}
+
+
+def is_ai_sdk(exchange: Exchange) -> bool:
+    return "ai-sdk" in exchange.request.headers.get("user-agent", "")
+
+
+def final_status(problem: Problem) -> int:
+    """For a run that was admitted. The AI SDK ignores `NO_RETRY`, and would run it again after 409, 429 or 5xx."""
+    return 400 if STATUS.get(problem.code) == 400 else _FAILED_DEPENDENCY
+
+
+def final_in_a_stream(problem: Problem) -> Problem:
+    """The AI SDK also retries a stream that fails before any output. It takes a code of three digits for the status."""
+    return Problem(str(final_status(problem)), f"{problem.code}: {problem.message}")
 
 
 def refuse_unsafe_retry(exchange: Exchange, agent: str) -> None:

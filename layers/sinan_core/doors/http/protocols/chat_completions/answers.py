@@ -8,7 +8,7 @@ from typing import Any
 from starlette.responses import JSONResponse, Response
 
 from sinan_core.doors.http.exchange import sse
-from sinan_core.doors.http.protocols.openai_clients import NO_RETRY, STATUS, error_of
+from sinan_core.doors.http.protocols.openai_clients import NO_RETRY, STATUS, error_of, final_in_a_stream, final_status
 from sinan_core.doors.http.protocols.parts import RESTARTED, Ending, Grew, Opened, Part, Passage, Retracted
 from sinan_core.plain_json import as_text
 from sinan_core.types.runs import Run
@@ -17,7 +17,8 @@ from sinan_core.types.runs import Run
 class Answer:
     """The run's messages as one text. This protocol cannot take text back, so a restart may spoil it."""
 
-    def __init__(self, run_id: str, model: str, include_usage: bool) -> None:
+    def __init__(self, run_id: str, model: str, include_usage: bool, *, for_ai_sdk: bool) -> None:
+        self._for_ai_sdk = for_ai_sdk
         self._id = run_id
         self._head = {"id": run_id, "created": int(time.time()), "model": model}
         self._include_usage = include_usage
@@ -26,7 +27,8 @@ class Answer:
 
     def whole(self, ending: Ending) -> Response:
         if problem := ending.problem:
-            return JSONResponse(error_of(problem, self._id), STATUS.get(problem.code, 500), NO_RETRY)
+            status = final_status(problem) if self._for_ai_sdk else STATUS.get(problem.code, 500)
+            return JSONResponse(error_of(problem, self._id), status, NO_RETRY)
         reply = {"role": "assistant", "content": as_text(ending.run.response), "refusal": None}
         choice = {"index": 0, "message": reply, "logprobs": None, "finish_reason": "stop"}
         return JSONResponse(
@@ -51,7 +53,7 @@ class Answer:
 
     def end(self, ending: Ending) -> str:
         if problem := ending.problem or (RESTARTED if self._is_spoilt else None):
-            return sse(error_of(problem, self._id))
+            return sse(error_of(final_in_a_stream(problem) if self._for_ai_sdk else problem, self._id))
         usage = {**self._head, "object": "chat.completion.chunk", "choices": [], "usage": _usage(ending.run)}
         return self._chunk({}, "stop") + (sse(usage) if self._include_usage else "") + "data: [DONE]\n\n"
 

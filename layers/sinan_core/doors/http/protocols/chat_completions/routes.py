@@ -17,7 +17,7 @@ from sinan_core.doors.http.protocols.chat_completions.bodies import (
 )
 from sinan_core.doors.http.protocols.chats import addressed_agent, begin
 from sinan_core.doors.http.protocols.following import follow
-from sinan_core.doors.http.protocols.openai_clients import refuse_unsafe_retry, with_openai_errors
+from sinan_core.doors.http.protocols.openai_clients import is_ai_sdk, refuse_unsafe_retry, with_openai_errors
 from sinan_core.errors import Refusal
 from sinan_core.items import Item
 from sinan_core.runtime.request import RunRequest
@@ -32,7 +32,7 @@ async def create_chat_completion(exchange: Exchange) -> Any:
     body = await exchange.body(CompletionBody)
     following = await follow(exchange, await begin(exchange, _request(exchange, body), None, stream=bool(body.stream)))
     include_usage = bool(body.stream_options and body.stream_options.include_usage)
-    answer = Answer(following.record.run_id, body.model, include_usage)
+    answer = Answer(following.record.run_id, body.model, include_usage, for_ai_sdk=is_ai_sdk(exchange))
     return following.stream(answer, following.past) if body.stream else answer.whole(await following.result())
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from sinan_core.doors.http.exchange import sse
 from sinan_core.doors.http.protocols import parts as p
-from sinan_core.doors.http.protocols.openai_clients import error_of
+from sinan_core.doors.http.protocols.openai_clients import error_of, final_in_a_stream
 from sinan_core.doors.http.protocols.responses.events import Events
 from sinan_core.doors.http.protocols.responses.ids import ResponseId
 from sinan_core.doors.http.protocols.responses.items import APPROVAL, passage_item, requests_in, result_item
@@ -56,9 +56,9 @@ class Response:
         echoed: Mapping[str, Any],
         after: int | None,
         *,
-        sums_deltas: bool,
+        streams_to_ai_sdk: bool,
     ) -> None:
-        """`after` is as for `Events`. A client that `sums_deltas` would keep text that is taken back."""
+        """`after` is as for `Events`. The AI SDK adds up deltas, and so would keep text that is taken back."""
         pauses = [part for part in earlier if isinstance(part, p.Pause)]
         self.id = self._next_id = ResponseId(record.run_id, len(pauses))
         self.is_over = False
@@ -77,7 +77,7 @@ class Response:
         }
         self._fields["status"] = "queued" if record.status == "queued" and echoed.get("background") else "in_progress"
         self._events = Events(after)
-        self._sums_deltas, self._is_spoilt = sums_deltas, False
+        self._streams_to_ai_sdk, self._is_spoilt = streams_to_ai_sdk, False
         self._used_before = pauses[-1].usage if pauses else None
         self._first_attempt = 1 + max((part.number for part in earlier if isinstance(part, p.AttemptBegan)), default=0)
         self._approval_requests = {
@@ -108,6 +108,7 @@ class Response:
             return self._events.take()
         self._fields["status"] = "queued" if run.status == "queued" else "in_progress"
         self._ours["waits_for"] = ending.pause.beyond_the_client() if ending.pause else []
+        problem = final_in_a_stream(problem) if self._streams_to_ai_sdk else problem
         # It has no number of its own, as it is no part of the response: a client resumes from the one before.
         error = error_of(problem, str(self.id), "responses")["error"] | {"type": "server_error", "param": None}
         return sse({**error, "type": "error", "sequence_number": self._events.number, "error": error}, "error")
@@ -126,7 +127,7 @@ class Response:
             case p.Retracted(passages):
                 for passage in passages:
                     events.retract(passage)
-                    self._is_spoilt |= self._sums_deltas and passage.kind == "text"
+                    self._is_spoilt |= self._streams_to_ai_sdk and passage.kind == "text"
             case p.Returned(call) if not call.is_clients:
                 events.add(result_item(self.id, part, self._approval_requests.get(call.id)))
             case p.Attached(file, url):

@@ -10,7 +10,13 @@ from sinan_core.doors.http.exchange import KEY_HEADER, EventStream, Exchange, ro
 from sinan_core.doors.http.operations import operation
 from sinan_core.doors.http.protocols.chats import addressed_agent
 from sinan_core.doors.http.protocols.following import Following, follow
-from sinan_core.doors.http.protocols.openai_clients import NO_RETRY, STATUS, error_of, with_openai_errors
+from sinan_core.doors.http.protocols.openai_clients import (
+    NO_RETRY,
+    error_of,
+    final_status,
+    is_ai_sdk,
+    with_openai_errors,
+)
 from sinan_core.doors.http.protocols.parts import Ending, Part, Pause, split_at_pause
 from sinan_core.doors.http.protocols.responses.bodies import ResponseBody, ResponseObject, RetrieveQuery
 from sinan_core.doors.http.protocols.responses.ids import ResponseId
@@ -22,8 +28,6 @@ from sinan_core.runtime.runs import control
 from sinan_core.runtime.runs.reading import find
 from sinan_core.stores.record import RunRecord
 
-_FAILED_DEPENDENCY = 424
-"""In place of 409, 429 and 5xx for a run that was admitted. The AI SDK would retry those, and so run it again."""
 _ECHOED = {"previous_response_id", "background", "temperature", "top_p"}
 
 
@@ -45,8 +49,7 @@ async def create_response(exchange: Exchange) -> Any:
             if not isinstance(each, Ending):
                 response.write(each)
             elif not response.is_over and (problem := each.problem):
-                status = 400 if STATUS.get(problem.code) == 400 else _FAILED_DEPENDENCY
-                return JSONResponse(error_of(problem, str(response.id), "responses"), status, NO_RETRY)
+                return JSONResponse(error_of(problem, str(response.id), "responses"), final_status(problem), NO_RETRY)
             else:
                 response.end(each)
     return response.as_object()
@@ -88,8 +91,8 @@ def _response(
     exchange: Exchange, following: Following, pauses: int | None, echoed: dict[str, Any], after: int | None
 ) -> tuple[Response, list[Part]]:
     earlier, past = split_at_pause(following.past, pauses)
-    sums_deltas = after is not None and "ai-sdk" in exchange.request.headers.get("user-agent", "")
-    return Response(following.record, earlier, echoed, after, sums_deltas=sums_deltas), past
+    streams_to_ai_sdk = after is not None and is_ai_sdk(exchange)
+    return Response(following.record, earlier, echoed, after, streams_to_ai_sdk=streams_to_ai_sdk), past
 
 
 def _stream(following: Following, response: Response, past: list[Part]) -> EventStream:
