@@ -191,7 +191,7 @@ class Execution:
         if (live := self._attempt.live) and live.session:
             turns = [TurnItems.of(made_plain(await live.session.get_items()))]
         supplied = [TurnItems.of(request.history)] if request.history else []
-        return ModelInput([*supplied, *turns], self._lease.head.repairs, ModelFiles(store, self._lease.record.session))
+        return ModelInput([*turns, *supplied], self._lease.head.repairs, ModelFiles(store, self._lease.record.session))
 
     def _active_agent(self, entry: ResolvedAgent, request: RunRequest, cut: Cut | None) -> ResolvedAgent:
         """Who took the conversation over in an earlier turn, if the addressed agent can still hand off to them."""

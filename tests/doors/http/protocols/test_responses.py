@@ -1,6 +1,7 @@
 """What is the Responses protocol's own, through the stock Python client and the Agents SDK."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import agents
 import openai
@@ -38,6 +39,22 @@ def test_an_earlier_response_is_branched_from(stack, responses):
         after(a, "f", tools=[{"type": "function", "name": "refund"}])
     assert len(list(stack.sessions())) == 2
     assert Response.model_validate(responses.retrieve(b.id).to_dict()).output_text == "a b"
+
+
+@pytest.mark.slow
+def test_a_message_that_is_sent_again_while_it_runs_is_no_branch(stack, responses, effects):
+    gate = threading.Event()
+    stack.model.script("Hello.", Reply("", [call("charge", order="1")], gate=gate), "Charged.")
+    first = responses.create(model="desk", input="hi")
+    again = {"model": "desk", "input": "Charge it", "previous_response_id": first.id}
+    with ThreadPoolExecutor() as pool:
+        sent = pool.submit(responses.create, **again)
+        until(lambda: len(stack.model.requests) == 2)
+        with responses.create(**again, stream=True) as events:
+            gate.set()
+            *_, last = events
+    assert (last.response.id, last.response.output_text) == (sent.result().id, "Charged.")
+    assert (effects, len(list(stack.sessions()))) == ([("charge", "1")], 1)
 
 
 def test_what_cannot_be_done_is_an_error_that_is_not_retried(stack, responses, effects):
@@ -128,6 +145,5 @@ async def test_the_agents_sdk_uses_an_agent_as_its_model(stack, effects, streame
     assert (first.final_output, second.final_output) == ("Done.", "Again.")
     assert effects == [("charge", "1"), ("refund", "1")]
     last = stack.model.requests[-1]
-    said = [item["content"].rpartition(":\n")[2] for item in last.items if item.get("role") == "user"]
-    assert said == ["hi", "user: Elsewhere\nassistant: Indeed.", "more"]
+    assert (last.user_texts, last.items[1]["role"]) == (["Elsewhere", "hi", "more"], "assistant")
     assert [result.output for result in last.all_tool_results] == ["charged 1", "Lisbon", "refunded 1"]

@@ -89,7 +89,7 @@ class Chat:
         if not turns:  # it was never admitted
             return await self.send(request, on_busy)
         newest = turns[0]
-        is_repeat = newest.status in RUNNING and is_same(newest.message, request.message)
+        is_repeat = is_running_with(newest, request.message)
         run_id = self._run_id(request, self.exchange.run_id or occasion or newest.run_id, text_in(request.message))
         if record := await self.run(newest.run_id if is_repeat else run_id):
             return record
@@ -139,6 +139,10 @@ async def _give_way(exchange: Exchange, request: RunRequest) -> bool:
 def stand_in_id(turn: Turn) -> str:
     """For a user's message that has no id of the client's, or shares it with an earlier turn."""
     return f"user-{turn.run_id or digest(turn.created_at, turn.message)}"
+
+
+def is_running_with(turn: Turn, sent: Message) -> bool:
+    return turn.status in RUNNING and is_same(turn.message, sent)
 
 
 def is_same(stored: Message | None, sent: Message) -> bool:

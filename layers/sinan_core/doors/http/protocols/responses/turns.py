@@ -7,7 +7,7 @@ from itertools import takewhile
 
 from sinan_core.doors.http.exchange import Exchange
 from sinan_core.doors.http.protocols.attachments import history_item, message_of
-from sinan_core.doors.http.protocols.chats import Chat, accept, begin
+from sinan_core.doors.http.protocols.chats import Chat, accept, begin, is_running_with
 from sinan_core.doors.http.protocols.openai_clients import refuse_unsafe_retry
 from sinan_core.doors.http.protocols.replies import Replies, reply
 from sinan_core.doors.http.protocols.responses.bodies import InputItem, ResponseBody
@@ -21,9 +21,7 @@ from sinan_core.runtime.runs.handles import RunHandle
 from sinan_core.runtime.runs.reading import current_view
 from sinan_core.stores.record import RunRecord
 from sinan_core.types.runs import Decision
-from sinan_core.types.sessions import text_in
-
-_BEFORE = "The user's chat application adds that this was said before the conversation above:"
+from sinan_core.types.sessions import Turn
 
 
 async def take_input(exchange: Exchange, agent: str, body: ResponseBody) -> tuple[RunHandle | RunRecord, int | None]:
@@ -71,7 +69,7 @@ async def _new_turn(exchange: Exchange, agent: str, body: ResponseBody) -> RunHa
         previous.session_id if previous else body.session_id,
         exchange.run_id,
         body.context,
-        history=(_as_a_note(supplied) if previous else _history(supplied)) or None,
+        history=_history(supplied) or None,
         model_settings=body.model_dump(include={"temperature", "top_p"}, exclude_none=True) or None,
         client_tools=body.client_tools(),
     )
@@ -82,7 +80,9 @@ async def _new_turn(exchange: Exchange, agent: str, body: ResponseBody) -> RunHa
     chat, store = Chat(exchange, previous.session_id), exchange.runtime.store
     if (later := await _turn_after(chat, previous.run_id)) is None:
         return await _start(exchange, request, body)
-    branch = Chat(exchange, (await fork(store, chat.key, later)).session_id)
+    if not exchange.run_id and is_running_with(later, request.message) and (record := await chat.run(later.run_id)):
+        return record  # a branch would run beside it, and could not be told of the calls that it has yet to make
+    branch = Chat(exchange, (await fork(store, chat.key, later.run_id)).session_id)
     try:
         return await _start(exchange, replace(request, session_id=branch.session_id), body)
     except Refusal:
@@ -116,14 +116,14 @@ async def _previous_run(
     return None, earlier
 
 
-async def _turn_after(chat: Chat, run_id: str) -> str | None:
-    """The run of the next turn that the user began, if there is one."""
+async def _turn_after(chat: Chat, run_id: str) -> Turn | None:
+    """The next turn that the user began, if there is one."""
     later = None
     async for turn in chat.turns():
         if turn.run_id == run_id:
             return later
         if turn.run_id and not turn.origin:
-            later = turn.run_id
+            later = turn
     raise NotFound("previous_response")
 
 
@@ -131,12 +131,6 @@ def _split_off_users_last(items: list[InputItem]) -> tuple[list[InputItem], list
     """Several messages of the user's in a row are one."""
     end = len(items) - len(list(takewhile(lambda item: item.role == "user", reversed(items))))
     return items[:end], items[end:]
-
-
-def _as_a_note(items: list[InputItem]) -> list[Item]:
-    """A supplied history reaches the model after the session's, so what came before that must say so."""
-    lines = [f"{item.role}: {text}" for item in items if item.role and (text := text_in(item.parts()))]
-    return [{"role": "user", "content": "\n".join([_BEFORE, *lines])}] if lines else []
 
 
 def _history(items: list[InputItem]) -> list[Item]:
