@@ -5,13 +5,14 @@ import { approveAsOperator, backAgain, END_USER, LOCATE, locate } from "./shared
 const open = ({ url, session }) => new HttpAgent({ url: `${url}/v1/agents/desk/ag-ui`, threadId: session });
 
 async function run(agent, url, parameters, seen = {}) {
+  const runId = crypto.randomUUID();
   for (;;) {
     let last;
     const note = ({ event }) => void (last = event);
     seen.requests++;
     const log = console.error;
     console.error = () => {}; // the client logs a broken connection as well as rejecting
-    await agent.runAgent(parameters, { onRunFinishedEvent: note, onRunErrorEvent: note }).catch((error) => {
+    await agent.runAgent({ runId, ...parameters }, { onRunFinishedEvent: note, onRunErrorEvent: note }).catch((error) => {
       if (!(error instanceof TypeError)) throw error;
     });
     console.error = log;

@@ -78,6 +78,16 @@ class Chat:
                 break
         return found
 
+    async def run_that_has(self, request: RunRequest, turns: list[Turn]) -> RunRecord | None:
+        """That of the newest of the message's `turns`, if it has this very message."""
+        if not turns or not (record := await self.run(turns[0].run_id)):
+            return None
+        if turns[0].message is not None:
+            return record if is_same(turns[0].message, request.message) else None
+        # It ended before its message could be kept. It may have been an edit of any turn of the message.
+        as_sent = (replace(request, replace=each) for each in (None, *(turn.run_id for turn in turns[1:])))
+        return record if any(each.record(record.run_id).fingerprint == record.fingerprint for each in as_sent) else None
+
     async def send(self, request: RunRequest, on_busy: OnBusy | None) -> RunHandle:
         """A new message. Its id makes the run's, so a request that comes twice is one run."""
         return await begin(self.exchange, replace(request, run_id=self._run_id(request)), on_busy)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import takewhile
 from typing import Any, Literal
 
 from pydantic import Field
@@ -125,9 +126,9 @@ class RunAgentInput(Strict, extra="ignore"):
         ] or None
 
     def replies(self) -> Replies:
-        values = {
-            each.toolCallId: each.as_result() for each in self.messages if each.role == "tool" and each.toolCallId
-        }
+        """Results count only after the user's last message, since a model may use a call's id again in a later turn."""
+        since = takewhile(lambda message: message.role != "user", reversed(self.messages))
+        values = {each.toolCallId: each.as_result() for each in since if each.role == "tool" and each.toolCallId}
         decisions, declined = [], []
         for entry in self.resume or ():
             if entry.interruptId.startswith(APPROVAL_PREFIX):

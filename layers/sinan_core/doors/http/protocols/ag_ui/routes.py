@@ -10,9 +10,10 @@ from sinan_core.doors.http.operations import operation
 from sinan_core.doors.http.protocols.ag_ui.bodies import AgUiMessage, RunAgentInput
 from sinan_core.doors.http.protocols.ag_ui.events import Events
 from sinan_core.doors.http.protocols.ag_ui.messages import Message, Messages, users_message
-from sinan_core.doors.http.protocols.chats import Chat, addressed_agent, is_same
+from sinan_core.doors.http.protocols.chats import Chat, addressed_agent
 from sinan_core.doors.http.protocols.following import follow
 from sinan_core.doors.http.protocols.history import read_history
+from sinan_core.doors.http.protocols.parts import Ending
 from sinan_core.doors.http.protocols.replies import reply
 from sinan_core.errors import Refusal
 from sinan_core.runtime.request import RunRequest
@@ -30,7 +31,8 @@ async def run_with_ag_ui(exchange: Exchange) -> Any:
     body = await exchange.body(RunAgentInput)
     chat = Chat(exchange, body.threadId)
     if message := body.new_message:
-        return await _stream(chat, body, await _send(chat, agent, body, message))
+        caught_up = await _resume_first(chat, body, message) if body.resume else None
+        return await _stream(chat, body, await _send(chat, agent, body, message), caught_up)
     if record := await _run_spoken_of(chat, body):
         return await _stream(chat, body, await reply(exchange, record, body.replies()))
     return await _load(chat, body)
@@ -50,10 +52,32 @@ async def _send(chat: Chat, agent: str, body: RunAgentInput, message: AgUiMessag
         client_tools=body.client_tools(),
     )
     turns = await chat.turns_of(message.id, {each.id for each in body.messages if each is not message})
-    is_repeat = turns and not body.options.regenerate and is_same(turns[0].message, request.message)
-    if is_repeat and (record := await chat.run(turns[0].run_id)):
+    if not body.options.regenerate and (record := await chat.run_that_has(request, turns)):
         return await reply(chat.exchange, record, body.replies())
     return await chat.send_again(request, turns, body.options.on_busy, body.runId)
+
+
+async def _resume_first(chat: Chat, body: RunAgentInput, message: AgUiMessage) -> list[Message] | None:
+    """The user has typed during a pause, and has then dealt with its interrupts. The paused run goes first.
+
+    Returns the messages up to the new one, with those that the paused run has added.
+    """
+    if not (record := await _run_spoken_of(chat, body)):
+        return None
+    following = await follow(chat.exchange, await reply(chat.exchange, record, body.replies()))
+    parts = list(following.past)
+    async for each in following.rest():
+        parts += [] if isinstance(each, Ending) else each
+    earlier = [each for each in _before(body, record.run_id) if each is not message]
+    return [*map(_as_it_came, earlier), *Messages(record.run_id, parts).all(), _as_it_came(message)]
+
+
+def _before(body: RunAgentInput, run_id: str) -> list[AgUiMessage]:
+    return list(takewhile(lambda message: not message.id.startswith(f"{run_id}-"), body.messages))
+
+
+def _as_it_came(message: AgUiMessage) -> Message:
+    return message.model_dump(exclude_unset=True, exclude_none=True)
 
 
 async def _run_spoken_of(chat: Chat, body: RunAgentInput) -> RunRecord | None:
@@ -65,12 +89,14 @@ async def _run_spoken_of(chat: Chat, body: RunAgentInput) -> RunRecord | None:
     return await chat.open_run() if replies.decisions or replies.values or replies.declined else None
 
 
-async def _stream(chat: Chat, body: RunAgentInput, run: RunHandle | RunRecord) -> EventStream:
+async def _stream(
+    chat: Chat, body: RunAgentInput, run: RunHandle | RunRecord, caught_up: list[Message] | None = None
+) -> EventStream:
     following = await follow(chat.exchange, run)
     run_id = following.record.run_id
-    theirs = list(takewhile(lambda message: not message.id.startswith(f"{run_id}-"), body.messages))
-    before = [message.model_dump(exclude_unset=True, exclude_none=True) for message in theirs]
-    if body.new_message and len(theirs) == len(body.messages):
+    theirs = _before(body, run_id)
+    before = caught_up or [_as_it_came(message) for message in theirs]
+    if body.new_message and not caught_up and len(theirs) == len(body.messages):
         return following.stream(Events(body, run_id, before, None), following.past)
     return following.stream(Events(body, run_id, before, following.past), [])
 
