@@ -66,3 +66,32 @@ def test_a_browser_may_use_it(stack):
     assert "x-vercel-ai-ui-message-stream" in headers["access-control-expose-headers"]
     asked = origin | {"Access-Control-Request-Method": "PATCH", "Access-Control-Request-Headers": "x-sinan-run"}
     assert stack.http.options("/v1/sessions/s", headers=asked).is_success
+
+
+@pytest.mark.slow
+def test_what_is_no_longer_asked_is_closed(make_sinan, catalog_of):
+    agents = {"desk": {"tools": ["ask_user", "expert"]}, "expert": {"tools": ["refund"]}}
+    stack = make_sinan(agency.catalog(catalog_of, **agents), poll=False)
+    questions = [call("ask_user", question=each) for each in ("When?", "Where?")]
+    stack.model.script([*questions, call("expert", input="go")], call("refund", order="1"))
+    door = AiSdk(stack)
+    door.say("hi")
+    *_, paused = stack.http.get(f"{door.path}/s").json()["messages"]
+    assert of_type(data_in(door.post(paused)), "tool-output-error") == []
+    stack.http.post("/v1/sessions/s/cancel")
+
+    answered, _ = of_type(paused["parts"], "tool-sinan_question")
+    answered |= {"state": "output-available", "output": "Now"}
+    closed = of_type(data_in(door.post(paused)), "tool-output-available", "tool-output-error")
+    calls = [part["toolCallId"] for part in paused["parts"] if "toolCallId" in part]
+    assert sorted(each["toolCallId"] for each in closed) == sorted(calls)
+
+
+@pytest.mark.slow
+def test_an_edit_may_come_with_the_messages_after_it(stack):
+    stack.model.rule = lambda request: " ".join(request.user_texts)
+    door = AiSdk(stack)
+    for text in "abc":
+        door.say(text, id=text)
+    messages = [door.user("a", "a"), door.user("edited", "b"), door.user("c", "c")]
+    assert door.read(door.post(*messages, messageId="b")).texts == ["a edited"]

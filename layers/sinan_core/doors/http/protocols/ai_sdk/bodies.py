@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from sinan_core.doors.http.protocols.attachments import file_at, message_of, stored_file
+from sinan_core.doors.http.protocols.parts import QUESTION_TOOL
 from sinan_core.doors.http.protocols.replies import Replies
 from sinan_core.doors.messages import Id, Json, JsonObject, Strict
 from sinan_core.types.runs import ClientTool, Decision
@@ -47,6 +48,13 @@ class UIPart(Strict, extra="ignore"):
     def is_a_result(self) -> bool:
         """Whether the client has given it, and has not been told since that it was received."""
         return self.state in ("output-available", "output-error") and not self.providerExecuted
+
+    @property
+    def is_an_open_prompt(self) -> bool:
+        """Whether it is a question, or an approval that stands for no call, to which the user has not replied."""
+        if self.state == "approval-requested":
+            return self.approval is not None and self.approval.id == self.toolCallId
+        return bool(self.toolCallId) and (self.type, self.state) == (f"tool-{QUESTION_TOOL}", "input-available")
 
     @property
     def decision(self) -> Decision | None:

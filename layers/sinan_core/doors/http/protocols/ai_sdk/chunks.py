@@ -71,6 +71,8 @@ class Chunks:
         """A message keeps the status `in_progress` until its run has stopped, which tells a client to resume."""
         run, pause, problem = ending.run, ending.pause, ending.problem
         metadata = _metadata(run.status if run.stopped else "in_progress") | {"pauses": self._pauses}
+        if run.stopped:
+            yield from self._withdrawn(pause)
         if pause:
             yield from self._prompts(pause)
             metadata["waitsFor"] = pause.beyond_the_client()
@@ -82,6 +84,14 @@ class Chunks:
         yield from self._finish_step()
         metadata |= {"agent": run.agent, "usage": run.usage}
         yield {"type": "finish", "finishReason": _FINISH_REASONS.get(run.status, "other"), "messageMetadata": metadata}
+
+    def _withdrawn(self, pause: p.Pause | None) -> Iterator[Chunk]:
+        """A question or a sub-agent's approval is no call of the run, so no result closes it once it is over."""
+        still_open = [each.id for each in (*pause.questions, *pause.approvals, *pause.others)] if pause else []
+        for part in self._held:
+            if part.is_an_open_prompt and part.toolCallId not in still_open:
+                call = {"toolCallId": part.toolCallId, "providerExecuted": True}
+                yield {"type": "tool-output-error", **call, "errorText": "This is no longer asked."}
 
     def _prompts(self, pause: p.Pause) -> Iterator[Chunk]:
         shown = {part.approval.id for part in self._held if part.approval and part.state == "approval-requested"}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import takewhile
 from typing import Any
 
 from starlette.responses import Response
@@ -75,7 +76,8 @@ async def _send(chat: Chat, agent: str, body: ChatBody, message: UIMessage) -> R
     )
     if body.trigger == "submit-message" and body.messageId != message.id:
         return await chat.send(request, body.on_busy)
-    turns = await chat.turns_of(message.id, {each.id for each in body.messages if each.id != message.id})
+    earlier = takewhile(lambda each: each.id != message.id, body.messages)
+    turns = await chat.turns_of(message.id, {each.id for each in earlier})
     if body.trigger == "submit-message" and (record := await _edit_made_already(chat, request, turns)):
         return record
     regenerated = None if body.messageId == message.id else body.messageId
