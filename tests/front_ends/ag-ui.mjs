@@ -115,3 +115,14 @@ export async function waitForAnApprover(options) {
   const text = said(agent, "assistant").map((message) => message.content).join("|");
   return [seen.requests, metadata.waitsFor.map((wait) => wait.name), text];
 }
+
+/** The user types while a run waits for their decision, and then decides. */
+export async function typeWhilePaused(options) {
+  const agent = open(options);
+  agent.addMessage({ id: "m1", role: "user", content: "refund a" });
+  await run(agent, options.url, {});
+  agent.addMessage({ id: "m2", role: "user", content: "count b" });
+  const resume = [{ interruptId: agent.pendingInterrupts[0].id, status: "resolved", payload: { approved: true } }];
+  await run(agent, options.url, { resume });
+  return said(agent, "assistant").map((message) => message.content);
+}

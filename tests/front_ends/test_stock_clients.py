@@ -94,6 +94,10 @@ def test_an_end_user_is_shown_that_somebody_else_must_approve(desk, client):
     assert desk.drive(client, "waitForAnApprover") == [1, ["refund"], "One moment.|Done: refunded A1"]
 
 
+def test_ag_ui_takes_a_decision_together_with_a_new_message(desk):
+    assert desk.drive("ag-ui", "typeWhilePaused") == ["One moment.", "Done: refunded A1", "a b #1"]
+
+
 @ai_sdk
 def test_stop_keeps_what_was_shown(desk, client):
     assert desk.drive(client, "stop") == ["ready", "cancelled", ["stall", "So far "], ["stall", "So far "]]

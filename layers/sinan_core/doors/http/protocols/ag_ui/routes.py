@@ -62,13 +62,13 @@ async def _resume_first(chat: Chat, body: RunAgentInput, message: AgUiMessage) -
 
     Returns the messages up to the new one, with those that the paused run has added.
     """
-    if not (record := await _run_spoken_of(chat, body)):
-        return None
+    record = await _run_spoken_of(chat, body)
+    if not record or len(earlier := _before(body, record.run_id)) == len(body.messages):
+        return None  # the client has nothing of that run, which may be this message's own
     following = await follow(chat.exchange, await reply(chat.exchange, record, body.replies()))
     parts = list(following.past)
     async for each in following.rest():
         parts += [] if isinstance(each, Ending) else each
-    earlier = [each for each in _before(body, record.run_id) if each is not message]
     return [*map(_as_it_came, earlier), *Messages(record.run_id, parts).all(), _as_it_came(message)]
 
 

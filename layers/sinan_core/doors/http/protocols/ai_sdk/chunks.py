@@ -87,7 +87,8 @@ class Chunks:
 
     def _withdrawn(self, pause: p.Pause | None) -> Iterator[Chunk]:
         """A question or a sub-agent's approval is no call of the run, so no result closes it once it is over."""
-        still_open = [each.id for each in (*pause.questions, *pause.approvals, *pause.others)] if pause else []
+        still_open = {each.id for each in pause.questions} if pause else set()
+        still_open |= {each.id for each in (*pause.approvals, *pause.others)} if pause else set()
         for part in self._held:
             if part.is_an_open_prompt and part.toolCallId not in still_open:
                 call = {"toolCallId": part.toolCallId, "providerExecuted": True}
