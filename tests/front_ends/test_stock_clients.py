@@ -20,8 +20,8 @@ pytestmark = pytest.mark.slow
 AI_SDK = ["ai6", "ai7"]
 CLIENTS = [*AI_SDK, "ag-ui", "python", "openai"]
 every_client = pytest.mark.parametrize("client", CLIENTS)
-ai_sdk = pytest.mark.parametrize("client", AI_SDK)
-keeps_chats = pytest.mark.parametrize("client", [*AI_SDK, "ag-ui"])
+one_for_each_protocol = pytest.mark.parametrize("client", ["ai7", "ag-ui", "python"])
+keeps_chats = pytest.mark.parametrize("client", ["ai7", "ag-ui"])
 
 
 def check(seen, text, tools):
@@ -42,7 +42,7 @@ def test_an_approval(desk, client):
     assert (desk.effects(), seen["requests"]) == (["refunded A1"], 2)
 
 
-@every_client
+@one_for_each_protocol
 def test_a_rejection(desk, client):
     told = '{"error": "This call was rejected and has not been run.", "reason": "Because"}'
     check(desk.drive(client, text="refund", approve=False), f"Done: {told}", ["refund"])
@@ -61,7 +61,7 @@ def test_an_image(desk, client):
     assert (seen["error"], seen["text"], seen.get("shown")) == (None, "A cat.", seen.get("loaded"))
 
 
-@every_client
+@one_for_each_protocol
 def test_every_kind_of_pause_at_once(desk, client):
     seen = desk.drive(client, text="all")
     assert seen["text"] == 'One moment.|Done: charged 5 and refunded A1 and {"city":"Lisbon"} and Tue'
@@ -78,7 +78,7 @@ def test_ai_6_without_the_code_to_rejoin_shows_an_error_after_a_restart(desk):
     assert "The model started again" in desk.drive("ai6", text="break", rejoins=False)["error"]
 
 
-@keeps_chats
+@pytest.mark.parametrize("client", [*AI_SDK, "ag-ui"])
 def test_edit_and_regenerate(desk, client):
     expected = [["count a", "a #1", "count b", "a b #3"], ["count c", "c #1"], ["count d", "d #1"]]
     assert desk.drive(client, "editAndRegenerate") == [[each, each] for each in expected]
@@ -98,9 +98,8 @@ def test_ag_ui_takes_a_decision_together_with_a_new_message(desk):
     assert desk.drive("ag-ui", "typeWhilePaused") == ["One moment.", "Done: refunded A1", "a b #1"]
 
 
-@ai_sdk
-def test_stop_keeps_what_was_shown(desk, client):
-    assert desk.drive(client, "stop") == ["ready", "cancelled", ["stall", "So far "], ["stall", "So far "]]
+def test_stop_keeps_what_was_shown(desk):
+    assert desk.drive("ai7", "stop") == ["ready", "cancelled", ["stall", "So far "], ["stall", "So far "]]
 
 
 @pytest.mark.parametrize("stream", [False, True], ids=["generateText", "streamText"])

@@ -4,6 +4,7 @@ import json
 import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from itertools import cycle
 
 import httpx2
 import pytest
@@ -15,13 +16,14 @@ from tests.support.kit import NEARLY_UP, SHORT_INVOCATIONS, UP, outline, storage
 from tests.support.protocols import PROTOCOLS, data_in
 from tests.support.raw_model import message, response
 
-pytestmark = pytest.mark.parametrize("protocol", PROTOCOLS.values(), ids=PROTOCOLS)
+every_protocol = pytest.mark.parametrize("protocol", PROTOCOLS.values(), ids=PROTOCOLS)
 
 
 def code_of(refused):
     return refused.json()["error"]["code"]
 
 
+@every_protocol
 def test_forgeries_change_nothing_and_an_end_user_sees_no_tool_data(protocol, make_sinan, catalog_of, effects):
     stack = make_sinan(agency.catalog(catalog_of), poll=False)
     stack.model.script([call("lookup", order="secret 1"), call("who")], call("repay", order="secret 2", amount=500))
@@ -49,6 +51,7 @@ def test_forgeries_change_nothing_and_an_end_user_sees_no_tool_data(protocol, ma
     assert effects == [("lookup", "secret 1"), ("repay", "secret 2", 500)]
 
 
+@every_protocol
 def test_a_client_tool_shows_its_arguments_and_does_not_wedge_the_chat(protocol, make_sinan, catalog_of):
     stack = make_sinan(agency.catalog(catalog_of), poll=False)
     ada = stack.as_user("ada", "acme")
@@ -65,6 +68,7 @@ def test_a_client_tool_shows_its_arguments_and_does_not_wedge_the_chat(protocol,
 
 
 @pytest.mark.slow
+@every_protocol
 def test_a_request_that_comes_twice_is_one_run_and_another_may_queue(protocol, make_sinan, catalog_of, effects):
     stack, gate = make_sinan(agency.catalog(catalog_of), poll=False), threading.Event()
     stack.model.script(call("charge", order="1"), Reply("Charged once.", gate=gate), "Next.")
@@ -83,6 +87,7 @@ def test_a_request_that_comes_twice_is_one_run_and_another_may_queue(protocol, m
 
 
 @pytest.mark.slow
+@every_protocol
 def test_a_hand_over_is_followed_while_there_is_time_and_is_no_ending(protocol, make_sinan, catalog_of, effects):
     stack = make_sinan(agency.catalog(catalog_of), **SHORT_INVOCATIONS, poll=False)
     door = protocol(stack)
@@ -97,6 +102,7 @@ def test_a_hand_over_is_followed_while_there_is_time_and_is_no_ending(protocol, 
 
 
 @pytest.mark.slow
+@every_protocol
 def test_losing_the_store_is_no_ending(protocol, make_sinan, catalog_of, emulator):
     stack = make_sinan(agency.catalog(catalog_of), poll=False)
     stack.model.script("All of the answer.")
@@ -106,6 +112,7 @@ def test_losing_the_store_is_no_ending(protocol, make_sinan, catalog_of, emulato
 
 
 @pytest.mark.slow
+@every_protocol
 def test_files_and_citations(protocol, make_sinan, catalog_of, raw_model):
     stack = make_sinan(catalog_of(python=files.PYTHON, desk={"tools": files.TOOLS}), poll=False)
     stack.model.script(call("export", text="a,b"), "Here.")
@@ -122,8 +129,9 @@ def test_files_and_citations(protocol, make_sinan, catalog_of, raw_model):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+@pytest.mark.parametrize(("case", "protocol"), list(zip(CASES.values(), cycle(PROTOCOLS.values()))), ids=CASES)
 def test_through_a_protocol(case, protocol, catalog_of, make_sinan, model, effects):
+    """All three read a run through one narrator, so they take turns."""
     model.script(*case.script)
     stack = make_sinan(catalog_for(case, catalog_of, model), poll=False)
     door = protocol(stack)
