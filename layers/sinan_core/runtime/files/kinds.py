@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from sinan_core.errors import Refusal
 from sinan_core.text import clean_text
-from sinan_core.types.files import FileInfo
+from sinan_core.types.files import File, FileInfo
 
 MAX_FILE_BYTES = 25 * 1024 * 1024
 MAX_TEXT_BYTES = 2 * 1024 * 1024
@@ -61,6 +61,21 @@ def described(media_type: str, name: str | None) -> tuple[str, str]:
 
 def is_text(media_type: str) -> bool:
     return bool(_TEXT.fullmatch(media_type))
+
+
+def own_words_in(file: FileInfo) -> str:
+    """Its name, and its type unless that is a usual one. The model and the user get both as the sender wrote them."""
+    is_usual = file.media_type in (UNKNOWN, *_BY_EXTENSION.values())
+    return file.name if is_usual else f"{file.name} {file.media_type}"
+
+
+def may_be_text(media_type: str) -> bool:
+    """A tool's file can be of any type, such as SQL or SVG, or of none."""
+    return media_type not in _SIGNATURES
+
+
+def text_in(file: File) -> str | None:
+    return as_text(file.data) if is_text(file.media_type) or _is_utf8(file.data) else None
 
 
 def as_text(data: bytes) -> str:

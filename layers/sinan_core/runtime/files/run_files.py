@@ -47,19 +47,35 @@ class RunFiles:
         return list({each["file_id"]: FileInfo.parse(each) for each in parts if each["file_id"] in held}.values())
 
     def read(self, file_id: str) -> File:
-        if not (file := self.store.files.whole(self.record.session, file_id)):
+        """No guardrail has seen the files of the messages that wait in line."""
+        waiting = {*self.store.line.head(self.record.session).queue} - {self.record.run_id}
+        if not (file := self.store.files.whole(self.record.session, file_id, but=waiting)):
             raise ToolError("This conversation has no file with that id.")
         return file
 
     async def readable_in(self, references: Iterable[Mapping[str, Any]]) -> list[str]:
         """What a guardrail can judge of these files: their names, and then the content of each that is text."""
         files = {part["file_id"]: FileInfo.parse(part) for part in references}.values()
-        texts = ["\n".join(file.name for file in files)] if files else []
+        texts = ["\n".join(map(kinds.own_words_in, files))] if files else []
         for file in files:
-            if kinds.is_text(file.media_type):
+            if kinds.may_be_text(file.media_type):
                 whole = await self.store.call(self.store.files.whole, self.record.session, file.file_id)
-                texts += [kinds.as_text(whole.data)] if whole else []
+                texts += [text] if whole and (text := kinds.text_in(whole)) else []
         return texts
+
+    async def let_through(self, references: Sequence[Item], passed: bool) -> bool:
+        """Whether the files that a call has returned may be shown. If not they go now, as the model knows their ids.
+
+        An attempt that crashed may have removed them without recording its verdict, which then stands.
+        """
+        if not (file_ids := {part["file_id"] for part in references}):
+            return passed
+        in_session = await self.store.call(self.store.files.in_session, self.record.session)
+        copies = [copy for copy in in_session if copy.info.file_id in file_ids]
+        if passed and file_ids == {copy.info.file_id for copy in copies}:
+            return True
+        await self.store.call(self.store.files.remove, copies)
+        return False
 
     async def give(self, files: Sequence[File], tool: str, call_key: str) -> list[Item]:
         """Store what a tool has returned. Never raises: the tool has run, so its result must be recorded."""

@@ -23,7 +23,8 @@ async def show_result(scope: ConversationScope, call_id: str, result: Result, ev
     call, files, shown = scope.cursor.calls[call_id], returned_in(result), True
     if (scope.is_root or files) and scope.guardrails.judge_tool_data:  # of a sub-agent's results, only files are shown
         in_files = await scope.run.files.readable_in(files)
-        shown = await scope.guardrails.may_show("\n".join([_data_in(result), *in_files]))
+        passed = await scope.guardrails.may_show("\n".join([_data_in(result), *in_files]))
+        shown = await scope.run.files.let_through(files, passed)
     scope.run.journal.record(call.place.result, replace(result, shown=shown))
     if event_chars:
         text = shortened(output_as_text(told(result)), event_chars) if shown else WITHHELD

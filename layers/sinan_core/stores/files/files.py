@@ -65,22 +65,28 @@ class Files:
         self._rows.write(*upload.writes("put"))
         return upload
 
-    def find(self, owner: str, file_id: str, session: SessionKey | None = None) -> Copy | None:
-        """The session's copy. Without one, any of the owner's, and the upload only if there is no other."""
+    def find(
+        self, owner: str, file_id: str, session: SessionKey | None = None, but: Collection[str] = ()
+    ) -> Copy | None:
+        """The session's copy. Without one, any of the owner's, and the upload only if there is no other.
+
+        `but` has the ids of runs whose copies do not count.
+        """
         prefix = f"{file_id}#{folder_of(session) if session else ''}"
         copies = self._listed(owner, prefix) if _FILE_ID.fullmatch(file_id) else ()
-        live = (copy for copy in copies if not self._rows.clock.has_passed(copy.expires))
+        counted = (copy for copy in copies if not any(map(copy.is_held_by, but)))
+        live = (copy for copy in counted if not self._rows.clock.has_passed(copy.expires))
         return min(live, key=lambda copy: (copy.is_upload, not copy.kept), default=None)
 
     def in_session(self, session: SessionKey) -> list[Copy]:
         copies = self._listed(session.owner, folder_of(session))
         return [copy for copy in copies if not self._rows.clock.has_passed(copy.expires)]
 
-    def whole(self, session: SessionKey, file_id: str) -> File | None:
+    def whole(self, session: SessionKey, file_id: str, but: Collection[str] = ()) -> File | None:
         """`None` if the session has no such file, or has it in a bucket that is not known here."""
 
         def read() -> File | None:
-            if not (copy := self._readable(session, file_id)):
+            if not (copy := self._readable(session, file_id, but)):
                 return None
             content = BytesIO(bytes(copy.info.size))  # joining the pieces would need twice the memory
             content.writelines(self.blobs_of(copy).pieces(copy.key))
@@ -168,8 +174,8 @@ class Files:
             bool(self._rows.try_write(pin)) or (self._rows.get(upload.pk, upload.key) or {}).get("version") == version
         )
 
-    def _readable(self, session: SessionKey, file_id: str) -> Copy | None:
-        copy = self.find(session.owner, file_id, session)
+    def _readable(self, session: SessionKey, file_id: str, but: Collection[str] = ()) -> Copy | None:
+        copy = self.find(session.owner, file_id, session, but)
         return copy if copy and (copy.held_in == "table" or self.bucket) else None
 
     def _listed(self, owner: str, prefix: str) -> Iterator[Copy]:
