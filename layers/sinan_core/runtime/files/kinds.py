@@ -38,6 +38,10 @@ _BY_EXTENSION = {
     ".csv": "text/csv",
     ".tsv": "text/tab-separated-values",
     ".json": "application/json",
+    ".jsonl": "application/x-ndjson",
+    ".ndjson": "application/x-ndjson",
+    ".toml": "application/toml",
+    ".html": "text/html",
     ".xml": "application/xml",
     ".yaml": "application/yaml",
     ".yml": "application/yaml",
@@ -79,7 +83,7 @@ def text_in(file: File) -> str | None:
 
 
 def as_text(data: bytes) -> str:
-    return data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+    return data.decode("utf-8-sig", "replace").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def bytes_to_check(media_type: str) -> int:
@@ -104,7 +108,8 @@ def check_content(file: FileInfo, start: bytes) -> None:
     if signature.match(start) if signature else _is_utf8(start):
         return
     real = next((kind for kind, each in _SIGNATURES.items() if each.match(start)), None)
-    found = f"is {real}" if real else "is not" if signature else "is not UTF-8 text. Save it as UTF-8"
+    why = "has NUL bytes, as UTF-16 and binary files do" if b"\x00" in start else "is not UTF-8 text"
+    found = f"is {real}" if real else "is not" if signature else f"{why}. Save it as UTF-8"
     raise Refusal("file_type_mismatch", f"{file.name!r} is said to be {file.media_type}, but its content {found}.")
 
 
