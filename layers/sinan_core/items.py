@@ -71,6 +71,13 @@ def is_reference(part: Mapping[str, Any]) -> bool:
     return part.get("type") == "file" and "file_id" in part
 
 
+def as_refused(item: Item, is_meant: Callable[[Item], bool]) -> Item:
+    """The item with a mark on these references, so that their content is not sent with it again."""
+    parts = parts_of(item)
+    marked = [{**part, "refused": True} if is_reference(part) and is_meant(part) else part for part in parts]
+    return item if marked == parts else with_parts(item, marked)
+
+
 def references_in(items: Iterable[Mapping[str, Any]]) -> list[Item]:
     return [part for item in items for part in parts_of(item) if is_reference(part)]
 

@@ -22,6 +22,7 @@ MAX_TEXT_CHARS = 200_000
 _LEAST_TEXT_CHARS = 2000
 _NO_ROOM = "Its content is left out here, for lack of room."
 _SEE_BELOW = "It is attached again further on."
+_REFUSED = "Its content is left out, because the model's provider would not take it."
 _GONE = "Its content is no longer available."
 
 
@@ -89,6 +90,8 @@ class ModelFiles:
             return [part]
         if part.get("tool"):  # it is for the user
             return [text_part(file_label(part))]
+        if part.get("refused"):
+            return [text_part(file_label(part, _REFUSED))]
         if not (choice := chosen.get(part["file_id"])):
             return [text_part(file_label(part, _NO_ROOM))]
         if (content := self._loaded[part["file_id"]]) is None:
@@ -116,7 +119,9 @@ def _that_fit(newest_first: Sequence[tuple[int, Item]], room: Room) -> dict[str,
     media_bytes, text_chars = room.media_bytes, room.text_chars
     for at, item in newest_first:
         new = {part["file_id"]: part for part in parts_of(item) if is_reference(part) and part["file_id"] not in chosen}
-        files = [_Chosen(at, part, FileInfo.parse(part)) for part in new.values() if not part.get("tool")]
+        files = [
+            _Chosen(at, part, FileInfo.parse(part)) for part in new.values() if not part.keys() & {"tool", "refused"}
+        ]
         texts = sorted((each for each in files if kinds.is_text(each.file.media_type)), key=lambda each: each.file.size)
         for each in files:
             if each not in texts and each.file.size <= media_bytes and len(chosen) < MAX_FILES:

@@ -94,6 +94,8 @@ class Response(Entry):
     """The positions in `output` of the calls whose content the caller may not see."""
     repair: int = 0
     """The `Repair` without which the provider would not take the request."""
+    media_refused: bool = False
+    """The provider would not take the request with the images and PDFs of the turn's message."""
     rescue: bool = False
     """It is the last answer of a conversation that ran out of turns or context."""
     provider: str | None = None

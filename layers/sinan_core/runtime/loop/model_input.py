@@ -9,7 +9,7 @@ from sinan_core.catalog import AgentDefinition
 from sinan_core.items import Item, ToolOutput, references_in, without_references
 from sinan_core.plain_json import dumps
 from sinan_core.runtime.files.for_model import ModelFiles, Room, Sent
-from sinan_core.runtime.loop.repairs import Repair, differs, repaired
+from sinan_core.runtime.loop.repairs import Repair, differs, repaired, with_media_refused
 from sinan_core.runtime.loop.window import capped, window
 from sinan_core.stores.head import Repairs
 from sinan_core.stores.turn_rows import TurnItems
@@ -36,6 +36,8 @@ class ModelInput:
         self._history_chars = 0
         self._this_turn: list[Item] = []
         self._repair = Repair.NONE
+        self.media_refused = False
+        """Whether the images and PDFs of this turn's message are left out, because the provider would not take them."""
 
     @property
     def repair(self) -> Repair:
@@ -48,6 +50,8 @@ class ModelInput:
     def compose(self, this_turn: Sequence[Item], agent: AgentDefinition) -> list[Item]:
         self._history, self._history_chars = self._window(agent)
         self._this_turn = [capped(self._with_attachment(item), agent.max_tool_result_chars) for item in this_turn]
+        if self.media_refused:
+            self._this_turn = with_media_refused(self._this_turn)
         return repaired(self._history, self._repair) + repaired(self._this_turn, min(self._repair, Repair.PLAIN))
 
     async def with_files(self, items: list[Item]) -> list[Item]:
@@ -69,11 +73,11 @@ class ModelInput:
     @contextmanager
     def undone_on_failure(self) -> Iterator[None]:
         """What was tried on a model that never answered is no reason to send the next one less."""
-        before = self._window_chars, self._repair, self._room
+        before = self._window_chars, self._repair, self._room, self.media_refused
         try:
             yield
         except Exception:
-            self._window_chars, self._repair, self._room = before
+            self._window_chars, self._repair, self._room, self.media_refused = before
             raise
 
     def shrink(self) -> bool:
@@ -100,8 +104,13 @@ class ModelInput:
         self._window_chars = half if half > max(_LEAST_HISTORY_CHARS, len(dumps(self._this_turn)) // 16) else 0
 
     def simplify(self) -> bool:
-        """After any other refusal. False if there is no simpler form to try."""
-        if self._repair < Repair.PLAIN and differs(self._history + self._this_turn, Repair.PLAIN):
+        """After any other refusal. False if there is no simpler form to try.
+
+        The message's own images and PDFs are suspected first, since the provider has taken the earlier ones.
+        """
+        if self._sent.media_bytes and with_media_refused(self._this_turn) != self._this_turn:
+            self.media_refused = True
+        elif self._repair < Repair.PLAIN and differs(self._history + self._this_turn, Repair.PLAIN):
             self._repair = Repair.PLAIN
         elif self._repair < Repair.BARE and differs(self._history, Repair.BARE):
             self._repair = Repair.BARE

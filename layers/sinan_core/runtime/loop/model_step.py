@@ -114,6 +114,7 @@ class ModelStep(Model):
             offered={call["name"]: call["name"] in offered for call in output if call["type"] == "function_call"},
             withheld=await withheld_calls(scope.guardrails, output) if scope.is_root else [],
             repair=scope.model_input.repair,
+            media_refused=scope.model_input.media_refused,
             rescue=self._rescue,
         )
         if scope.steering.has_listeners:

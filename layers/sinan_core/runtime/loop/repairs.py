@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from enum import IntEnum
 from functools import partial
 
-from sinan_core.items import Item, references_in, text_of, without_media, without_references
+from sinan_core.items import Item, as_refused, references_in, text_of, without_media, without_references
 from sinan_core.runtime.files.kinds import is_text
 
 _NOT_IN_NAMES = re.compile(r"[^a-zA-Z0-9_-]")
@@ -30,6 +30,15 @@ def repaired(items: Sequence[Item], repair: Repair) -> list[Item]:
     results = {item.get("call_id") for item in items if item.get("type") == "function_call_output"}
     as_text = (without_references(without_media(item), partial(_is_sent_as_text, repair)) for item in items)
     return [simple for item in as_text if (simple := _simplified(item, calls & results, repair))]
+
+
+def with_media_refused(items: Sequence[Item]) -> list[Item]:
+    """A turn's items without the content of its message's images and PDFs."""
+    last = max((at for at, item in enumerate(items) if item.get("role") == "user"), default=None)
+    return [
+        as_refused(item, lambda part: not _is_sent_as_text(Repair.NONE, part)) if at == last else item
+        for at, item in enumerate(items)
+    ]
 
 
 def differs(items: Sequence[Item], repair: Repair) -> bool:

@@ -11,7 +11,7 @@ from sinan_core.runtime.journal.history import stopped_items, turn_items
 from sinan_core.runtime.journal.journal import Journal
 from sinan_core.runtime.journal.lasting import harmless_tools
 from sinan_core.runtime.journal.places import ROOT
-from sinan_core.runtime.loop.repairs import Repair
+from sinan_core.runtime.loop.repairs import Repair, with_media_refused
 from sinan_core.runtime.request import RunRequest
 from sinan_core.runtime.runs.cuts import Cut
 from sinan_core.runtime.runs.run_view import turn_of
@@ -49,6 +49,8 @@ class TurnEnding:
     def ended(self, run: Run, items: list[Item], shown: str | None, cut: Cut | None, now: float) -> EndedTurn:
         turn = turn_of(self.lease.record, run, self.request, self.kept_message(run.error_kind))
         turn = replace(turn, response=shown or turn.response, ended_at=now)
+        if any(response.media_refused for _, response in self.journal.responses()):
+            items = with_media_refused(items)
         lasting = cut.lasting if cut else []
         have_acted = {item.get("name") for item in lasting}
         return EndedTurn(
