@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import islice
 
 from sinan_core.errors import StorageUnavailable
-from sinan_core.items import Item
+from sinan_core.items import Item, references_in
 from sinan_core.stores.files.files import Files
 from sinan_core.stores.gaps import Gaps
 from sinan_core.stores.head import NOBODY, Head, HeadFields, SessionKey
@@ -17,7 +17,7 @@ from sinan_core.stores.history import History
 from sinan_core.stores.hold import Hold, LeaseLost
 from sinan_core.stores.rows import Rows
 from sinan_core.stores.tables.table import Row
-from sinan_core.stores.turn_rows import EndedTurn, copied_turn_write, file_ids_in, turn_write
+from sinan_core.stores.turn_rows import EndedTurn, TurnItems, copied_turn_write, file_ids_in, turn_write
 from sinan_core.types.sessions import Session, Turn
 
 
@@ -67,6 +67,7 @@ class Copying:
         unseen = EndedTurn(Turn(None, now / 1000, to.owner, None, "completed", None, None), more)
         try:
             self._copy_rows(source, hold)
+            self._copy_files(source.key, Head(to, floor=source.floor), "", _file_ids(more), expires)
             last = [turn_write(rows, to, after_all, unseen, expires)] if more else []
             if not rows.try_write(to.update(done, holder=hold.token), *last):
                 raise LeaseLost
@@ -76,15 +77,26 @@ class Copying:
 
     def _copy_rows(self, source: Head, hold: Hold) -> None:
         found = self._history.between(source, 1, source.turns)
+        has_returned_files = any(copy.info.tool for copy in self._files.in_session(source.key))
+        copy_row = partial(self._copy_row, source.key, Head(hold.key, floor=source.floor), has_returned_files)
         with ThreadPoolExecutor(16) as pool:
             while batch := list(islice(found, 64)):
                 hold.keep()
-                list(pool.map(partial(self._copy_row, source.key, Head(hold.key, floor=source.floor)), batch))
+                list(pool.map(copy_row, batch))
 
-    def _copy_row(self, source: SessionKey, to: Head, row: Row) -> None:
-        """The fork gets files of its own, so that deleting either session leaves the other whole."""
-        for file_id in file_ids_in(self._rows, row):
-            held = self._files.find(source.owner, file_id, source)
-            if copy := held and self._files.add_copy(to, row["run"], held):
-                self._files.keep([copy], row.get("expires"))
+    def _copy_row(self, source: SessionKey, to: Head, has_returned_files: bool, row: Row) -> None:
+        """A turn's items can also name a file that a call has returned in a turn which it replaced."""
+        in_items = _file_ids(TurnItems.from_row(self._rows, row).items) if has_returned_files else set()
+        self._copy_files(source, to, row.get("run", ""), {*file_ids_in(self._rows, row), *in_items}, row.get("expires"))
         self._rows.write(copied_turn_write(self._rows, row, source, to.key))
+
+    def _copy_files(self, source: SessionKey, to: Head, run_id: str, file_ids: set[str], expires: int | None) -> None:
+        """The fork gets files of its own, so that deleting either session leaves the other whole."""
+        for file_id in file_ids:
+            held = self._files.find(source.owner, file_id, source)
+            if copy := held and self._files.add_copy(to, run_id, held):
+                self._files.keep([copy], expires)
+
+
+def _file_ids(items: Iterable[Item]) -> set[str]:
+    return {part["file_id"] for part in references_in(items)}

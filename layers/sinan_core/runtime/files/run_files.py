@@ -6,6 +6,7 @@ import hashlib
 import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 from sinan_core.errors import Refusal, StorageUnavailable, ToolError
@@ -18,9 +19,11 @@ from sinan_core.runtime.journal.entries import Result
 from sinan_core.runtime.journal.places import ROOT, ConversationPlace
 from sinan_core.runtime.request import RunRequest
 from sinan_core.sdk.failures import log_fields
+from sinan_core.stores.head import Head
 from sinan_core.stores.record import RunRecord
 from sinan_core.stores.rows import digest
 from sinan_core.stores.store import Store
+from sinan_core.stores.turn_rows import TurnItems
 from sinan_core.types.files import File, FileInfo
 
 log = logging.getLogger("sinan")
@@ -34,6 +37,10 @@ class RunFiles:
     record: RunRecord
     request: RunRequest
     journal: Contents
+    cut_head: Head | None = None
+    """For an edit, the session's head without the turns that it replaces."""
+    lasting: Sequence[Item] = ()
+    """What the model is still told of those turns."""
 
     def info(self, place: str = "") -> RunInfo:
         return replace(self.request.info(self.record, place), stored_files=self)
@@ -42,7 +49,7 @@ class RunFiles:
         """The session also holds files that are not the conversation's, such as those of a message that waits."""
         session = self.record.session
         held = {copy.info.file_id for copy in self.store.files.in_session(session)}
-        earlier = references_in(self.store.sessions.items(session)) if held else []
+        earlier = self._earlier_references() if held else []
         parts = [*earlier, *self._references]
         return list({each["file_id"]: FileInfo.parse(each) for each in parts if each["file_id"] in held}.values())
 
@@ -95,6 +102,11 @@ class RunFiles:
                 await self.store.call(self.store.files.prune, self.record.session, self.record.run_id, file_ids)
         except (StorageUnavailable, Refusal) as error:  # what is left goes with the session
             log.error("A run's surplus files could not be removed", extra=log_fields(error))
+
+    def _earlier_references(self) -> list[Item]:
+        head = self.cut_head or self.store.line.head(self.record.session)
+        turns = (TurnItems.from_row(self.store.rows, row) for row in self.store.history.between(head, 1, head.turns))
+        return references_in(chain((item for turn in turns for item in turn.items), self.lasting))
 
     @property
     def _references(self) -> list[Mapping[str, Any]]:

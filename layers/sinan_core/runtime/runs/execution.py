@@ -127,7 +127,7 @@ class Execution:
         if not record.apart:
             journal.announce_agent(active.name)
         journal.retract_live()
-        files = RunFiles(self._store, record, request, journal)
+        files = RunFiles(self._store, record, request, journal, cut.head if cut else None, cut.lasting if cut else ())
         with acting_as(files.info()), counting_nested_runs(meter), self._traced(entry.name):
             scope = RunScope(
                 dependencies=dependencies,
