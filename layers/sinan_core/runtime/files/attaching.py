@@ -17,7 +17,6 @@ from sinan_core.runtime.request import RunRequest, new_run_id
 from sinan_core.stores.files.copies import Copy
 from sinan_core.stores.files.files import side_by_side
 from sinan_core.stores.head import Head, SessionKey
-from sinan_core.stores.record import RunRecord
 from sinan_core.stores.rows import digest
 from sinan_core.stores.store import Store, off_loop
 from sinan_core.types.files import FileInfo
@@ -52,22 +51,22 @@ async def attached(store: Store, request: RunRequest) -> AsyncIterator[RunReques
     try:
         yield request
     except Refusal:
-        await store.call(_settle, store, request.record(run_id), copies)
+        await store.call(_settle, store, request, run_id, copies)
         raise
-    await store.call(_settle, store, request.record(run_id), copies)
+    await store.call(_settle, store, request, run_id, copies)
 
 
-def _settle(store: Store, asked: RunRecord, copies: list[Copy]) -> None:
+def _settle(store: Store, request: RunRequest, run_id: str, copies: list[Copy]) -> None:
     """An attempt keeps its run's files, but a run that waits in line may have none for days.
 
-    After a failure here the copies are still provisional, and so are kept by an attempt or else expire.
+    After a failure here the copies are still provisional, and so are kept by an attempt or a repeat, or else expire.
     """
     with suppress(StorageUnavailable):
-        record = store.runs.get(asked.owner, asked.run_id) if copies else None
-        if record is None or record.fingerprint != asked.fingerprint:
+        record = store.runs.get(request.identity.owner, run_id)
+        if record is None or record.fingerprint != request.record(run_id).fingerprint:
             store.files.remove(copies)
         elif record.status == "queued":
-            store.files.keep_for_run(record.session, record.run_id, {copy.info.file_id for copy in copies})
+            store.files.keep_for_run(record.session, run_id, {part["file_id"] for part in file_parts_of(request)})
 
 
 def _attach(store: Store, request: RunRequest, run_id: str) -> tuple[RunRequest, list[Copy]]:

@@ -89,10 +89,14 @@ class RunFiles:
         return [await self._give(file, tool, call_key) for file in files]
 
     async def keep(self, only: Iterable[FileInfo] | None = None) -> None:
-        """Call this before the attempt's last write, which is what makes the references last."""
+        """Call this before the attempt's last write, which is what makes the references last.
+
+        A run that ends gives the `only` files that its turn has.
+        """
         if references := self._references:
             file_ids = {part["file_id"] for part in references} if only is None else {file.file_id for file in only}
-            await self.store.call(self.store.files.keep_for_run, self.record.session, self.record.run_id, file_ids)
+            session, run_id, ends = self.record.session, self.record.run_id, only is not None
+            await self.store.call(self.store.files.keep_for_run, session, run_id, file_ids, renew=ends)
 
     async def prune(self, wanted: Iterable[FileInfo]) -> None:
         """Call this after the run's last write: a process that has lost the run must not remove anything."""

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import base64
+import math
 import re
 import secrets
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from io import BytesIO
 from mmap import mmap
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -27,6 +29,8 @@ T = TypeVar("T")
 
 PROVISIONAL_SECONDS = 86_400
 """As in the template's lifecycle rules, which never remove an object sooner."""
+
+_NOT_WORTH_RENEWING_SECONDS = 3600
 
 _FILE_ID = re.compile(r"file_[0-9a-f]{32}")
 _NO_BUCKET = (
@@ -76,7 +80,7 @@ class Files:
         copies = self._listed(owner, prefix) if _FILE_ID.fullmatch(file_id) else ()
         counted = (copy for copy in copies if not any(map(copy.is_held_by, but)))
         live = (copy for copy in counted if not self._rows.clock.has_passed(copy.expires))
-        return min(live, key=lambda copy: (copy.is_upload, not copy.kept), default=None)
+        return min(live, key=lambda copy: (copy.is_upload, not copy.kept, -(copy.expires or math.inf)), default=None)
 
     def in_session(self, session: SessionKey) -> list[Copy]:
         copies = self._listed(session.owner, folder_of(session))
@@ -134,12 +138,18 @@ class Files:
 
         side_by_side(keep_one, [copy for copy in copies if not copy.kept])
 
-    def keep_for_run(self, session: SessionKey, run_id: str, file_ids: Collection[str]) -> None:
-        """Keep the run's copies of these files. The uploads that any of its copies were made from go."""
+    def keep_for_run(self, session: SessionKey, run_id: str, file_ids: Collection[str], *, renew: bool = False) -> None:
+        """Keep the run's copies of these files. The uploads that any of its copies were made from go.
+
+        `renew` is for a run that ends. Its turn's retention counts from now, and a lifecycle rule's from the copying.
+        """
         held = _one_of_each(copy for copy in self.in_session(session) if copy.is_held_by(run_id))
         if new := {copy.info.file_id for copy in held if not copy.kept}:
             self.remove([upload for upload in self._listed(session.owner, "uploads/") if upload.info.file_id in new])
-        self.keep([copy for copy in held if copy.info.file_id in file_ids], self._rows.expiry())
+        wanted, expires = [copy for copy in held if copy.info.file_id in file_ids], self._rows.expiry()
+        if renew and expires:
+            wanted = side_by_side(partial(self._lasting_until, expires, session, run_id), wanted)
+        self.keep(wanted, expires)
 
     def prune(self, session: SessionKey, run_id: str, wanted: Collection[str]) -> None:
         """Leave a run that has ended with one copy of each of the wanted files, and with no other."""
@@ -167,6 +177,11 @@ class Files:
         if not (self.bucket or self._needs_bucket):
             self.remove_session(head.key, head.floor + 1)
 
+    def _lasting_until(self, expires: int, session: SessionKey, run_id: str, copy: Copy) -> Copy:
+        if not (copy.kept and copy.expires and copy.expires < expires - _NOT_WORTH_RENEWING_SECONDS):
+            return copy
+        return self.add_copy(Head(session, floor=floor_of(copy.key)), run_id, copy) or copy
+
     def _pin(self, upload: Copy, version: str | None) -> bool:
         """An id stands for one content, or a model might get a copy other than the one that a guardrail has judged."""
         pin = Write("update", upload.pk, upload.key, {"version": version}, {"key": upload.key, "version": None})
@@ -193,4 +208,6 @@ def side_by_side(work: Callable[[Any], T], inputs: Iterable[Any]) -> list[T]:
 
 def _one_of_each(copies: Iterable[Copy]) -> Collection[Copy]:
     """A request or a tool call that was repeated has made several."""
-    return {copy.info.file_id: copy for copy in sorted(copies, key=lambda copy: copy.kept)}.values()
+    return {
+        copy.info.file_id: copy for copy in sorted(copies, key=lambda copy: (copy.kept, copy.expires or math.inf))
+    }.values()
