@@ -23,7 +23,12 @@ Parameters:
   Bedrock: {Type: String, Default: "false", AllowedValues: ["false", "true"], Description: Allow Bedrock inference}
   SecretArns: {Type: String, Default: "", AllowedPattern: '(arn:\S+)?', Description: "Comma-separated ARNs of the secrets that providers, remote servers and get_secret may read"}
   PolicyArns: {Type: String, Default: "", AllowedPattern: '(arn:\S+)?', Description: Comma-separated IAM policies for your tools}
-  RetentionDays: {Type: Number, Default: 0, MinValue: 0, Description: Whole days to keep conversations and their files. 0 keeps them}
+  RetentionDays:
+    Type: String
+    Default: "0"
+    AllowedPattern: '0|[1-9][0-9]{0,4}'
+    ConstraintDescription: must be a whole number, because S3 expires files by whole days
+    Description: Whole days to keep conversations and their files. 0 keeps them
   LogRetentionDays: {Type: Number, Default: 30, AllowedValues: [1, 7, 14, 30, 90, 180, 365, 731, 3653], Description: Days to keep logs}
   LeaseSeconds: {Type: Number, Default: 30, MinValue: 10, MaxValue: 300, Description: How soon a dead run is picked up}
   MemorySize: {Type: Number, Default: 1024, MinValue: 512, MaxValue: 10240, Description: MB for the API and the worker}
