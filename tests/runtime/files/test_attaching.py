@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import shutil
 
 import pytest
@@ -15,6 +16,7 @@ from sinan_core.runtime.runs import admission
 from sinan_core.testing import AwsError, call
 from sinan_core.types.users import Identity
 from tests.support.chatting import post, refusal, say
+from tests.support.cloudformation import source
 from tests.support.files import PDF, PNG, announce, attach, download, inline, objects, send, stored, text, turns, upload
 from tests.support.kit import stored_text
 
@@ -132,6 +134,7 @@ def test_names_and_text_pass_the_input_guardrails_and_a_blocked_message_keeps_no
         [text("hi"), inline(name="rude.png")],
         [text("hi"), inline(), upload(stack, b"a rude word", "text/plain")],
         [text("rude"), inline()],
+        [text("hi"), inline(b"x", "text/the-model-reads-this-rude-type", "a.txt")],
     ]
 
     for number, message in enumerate(blocked):
@@ -257,3 +260,43 @@ async def test_the_files_of_a_supplied_history_are_checked_and_do_not_stay(filer
             await ask(bad)
     await runtime.providers.close()
     assert ([request.attachments for request in stack.model.requests], objects(stack)) == ([[("image/png", PNG)]], [])
+
+
+@pytest.mark.slow
+def test_a_file_lasts_as_long_as_a_turn_that_has_waited(filer):
+    stack = filer(retention_days=1)
+    stack.model.script(call("refund", order="1"))
+    run = say(stack, [inline()])
+    bucket = stack.stack.resources.bucket
+    [first] = stack.stack.resources.client("s3").list_objects_v2(Bucket=bucket)["Contents"]
+    stack.clock.skip(DAY / 2)
+    stack.approve(run["run_id"])
+    stack.clock.skip(DAY * 0.9)
+
+    [turn] = turns(stack)
+    assert download(stack, turn["files"][0]["file_id"]).content == PNG
+    [last] = stack.stack.resources.client("s3").list_objects_v2(Bucket=bucket)["Contents"]
+    assert (last["Key"] != first["Key"], objects(stack)) == (True, [True])  # a lifecycle rule goes by the object's age
+
+
+@pytest.mark.slow
+def test_a_repeat_keeps_the_files_of_a_waiting_run_if_the_first_request_could_not(filer):
+    stack = filer()
+    stack.model.script(call("refund", order="1"))
+    say(stack, "hi")
+
+    def deny(made, proceed):
+        if made.operation == "DeleteObjectTagging":
+            raise AwsError("AccessDenied", status=403)
+        return proceed()
+
+    with stack.emulator.intercept(deny):
+        post(stack, [inline()], key="k", background=True)
+    assert objects(stack) == [False]
+    say(stack, [inline()], key="k", background=True)
+    assert objects(stack) == [True]
+
+
+def test_the_template_refuses_a_retention_that_no_lifecycle_rule_could_have():
+    pattern = source()["Parameters"]["RetentionDays"]["AllowedPattern"]
+    assert [days for days in ("0", "30", "0.5", "0.0", "00", "-1", "") if re.fullmatch(pattern, days)] == ["0", "30"]

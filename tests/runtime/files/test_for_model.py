@@ -83,7 +83,7 @@ async def test_a_file_that_the_provider_refuses_becomes_a_note_for_good(talk, mo
 
     assert len(model.requests) == 3
     for said in (first.user_text, second.user_texts[0]):
-        assert ('"cat.png"' in said, "content is left out" in said, "]\nnotes\n" in said) == (True, True, True)
+        assert ('"cat.png"' in said, "would not take" in said, "]\nnotes\n" in said) == (True, True, True)
 
 
 async def test_after_an_overflow_files_go_and_the_words_stay(talk, model):
@@ -139,3 +139,36 @@ async def test_the_library_says_what_is_wrong_with_a_part(catalog_of):
         await sinan.chat([PNG], "desk", catalog=catalog)
     with pytest.raises(TypeError, match="Encode text first"):
         File("text")
+
+
+async def test_a_refused_image_does_not_take_earlier_files_with_it(talk, model):
+    broken = File(PNG + b"cut off", "image/png", "broken.png")
+    model.rule = lambda request: (
+        HttpError(400, "invalid_image") if broken.data in dict(request.attachments).values() else "done"
+    )
+    await talk([INVOICE])
+
+    first, second = await talk([broken]), await talk([CAT])
+
+    assert first.attachments == [("application/pdf", PDF)]
+    assert second.attachments == [("application/pdf", PDF), ("image/png", PNG)]
+    assert (len(model.requests), "would not take" in second.user_texts[1]) == (4, True)
+
+
+async def test_a_model_that_refuses_every_image_is_not_sent_them_again(talk, model):
+    await talk([INVOICE])
+    model.rule = lambda request: HttpError(400, "no vision") if request.attachments else "done"
+
+    await talk([CAT])
+    await talk("And?")
+
+    assert [len(request.attachments) for request in model.requests] == [1, 2, 1, 0, 0]
+
+
+async def test_text_is_taken_as_it_is_saved_or_the_cause_is_named(talk, catalog_of):
+    request = await talk(
+        [File(b"a,b\r1,2\r", name="mac.csv"), File(b"{}", name="a.jsonl"), File(b"a=1", name="a.toml")]
+    )
+    assert "]\na,b\n1,2\n" in request.user_text
+    run = await sinan.chat([File(b"a\x00b", name="a.txt")], "desk", catalog=catalog_of(desk={}))
+    assert "NUL" in run["error"]

@@ -1,9 +1,13 @@
 """Tools that read files, and tools that return them."""
 
+import re
+
+import pytest
+
 import sinan_core as sinan
 from sinan_core.testing import AwsError, call, demo
-from tests.support.chatting import post, refusal, say
-from tests.support.files import PDF, PNG, PYTHON, attach, download, inline, objects, stored, turns
+from tests.support.chatting import fork, post, refusal, say
+from tests.support.files import PDF, PNG, PYTHON, attach, download, inline, objects, stored, turns, upload
 from tests.support.kit import all_that_is_shown, results, stream
 
 
@@ -152,3 +156,67 @@ async def test_the_library_reads_a_returned_file_back(catalog_of, model):
     fork = await session.fork()
     await session.clear_session()
     assert await fork.read_file(file["file_id"]) == sinan.File(b"a,b", "text/csv", "report.csv")
+
+
+@pytest.mark.slow
+def test_output_guardrails_read_text_of_any_type_and_what_they_stop_goes_at_once(filer):
+    stack = filer({"guardrails": ["no_secrets"]})
+    exports = [call("export", text="a SECRET", name=name) for name in ("dump.sql", "a.csv")]
+    stack.model.script(exports, call("refund", order="1"))
+
+    run = say(stack, "hi")
+
+    assert (run["status"], run.get("files")) == ("requires_action", None)
+    for result in results(stack.model.requests[-1]):  # the model knows the ids, and may tell the user
+        file_id = re.search(r"file_[0-9a-f]{32}", result)[0]
+        assert refusal(stack.http.get(f"/v1/files/{file_id}")) == (404, "file_not_found")
+    assert objects(stack) == []
+
+
+@pytest.mark.slow
+def test_a_tool_cannot_read_the_file_of_a_message_that_no_guardrail_has_seen_yet(filer):
+    stack = filer({"guardrails": ["polite"]})
+    waiting = upload(stack, b"a rude word", "text/plain")
+    stack.model.script(call("refund", order="1"), call("measure", file_id=waiting["file_id"]))
+    run = say(stack, "hi")
+    say(stack, [waiting], background=True)
+
+    stack.approve(run["run_id"])
+
+    assert "no file with that id" in results(stack.model.requests[2])[-1]
+
+
+@pytest.mark.slow
+def test_an_edit_does_not_list_the_files_of_the_turns_that_it_replaces(filer):
+    stack = filer()
+    attach(stack, inline(name="kept.png"))
+    attach(stack, inline(name="wrong.png"))
+    stack.model.script(call("inventory"))
+
+    say(stack, [inline(name="right.png")], replace=turns(stack)[1]["run_id"])
+
+    assert results(stack.model.requests[-1]) == [f"kept.png={len(PNG)}, right.png={len(PNG)}"]
+
+
+@pytest.mark.slow
+def test_a_fork_has_the_file_of_a_call_that_it_is_told_of(make_sinan, catalog_of):
+    python = """
+@sinan.register_tool
+async def receipt():
+    return sinan.File(b"paid", name="receipt.txt")
+"""
+    stack = make_sinan(catalog_of(python=PYTHON + python, desk={"tools": ["receipt", "inventory"]}), poll=False)
+    stack.model.rule = lambda request: "done"
+    stack.model.script(call("receipt"))
+    run = say(stack, "pay")
+    forks = [fork(stack), fork(stack, before=run["run_id"])]
+    stack.model.script(call("inventory"))
+    say(stack, "pay again", replace=run["run_id"])
+    assert results(stack.model.requests[-1])[-1] == "receipt.txt=4"
+    forks.append(fork(stack))
+    stack.http.delete("/v1/sessions/s").raise_for_status()
+
+    for session in forks:
+        stack.model.script(call("inventory"))
+        say(stack, "list", session_id=session)
+        assert results(stack.model.requests[-1])[-1] == "receipt.txt=4"
