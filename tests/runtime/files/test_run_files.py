@@ -6,6 +6,7 @@ import pytest
 
 import sinan_core as sinan
 from sinan_core.testing import AwsError, call, demo
+from sinan_core.types.runs import Decision
 from tests.support.chatting import fork, post, refusal, say
 from tests.support.files import PDF, PNG, PYTHON, attach, download, inline, objects, stored, turns, upload
 from tests.support.kit import all_that_is_shown, results, stream
@@ -220,3 +221,24 @@ async def receipt():
         stack.model.script(call("inventory"))
         say(stack, "list", session_id=session)
         assert results(stack.model.requests[-1])[-1] == "receipt.txt=4"
+
+
+@pytest.mark.slow
+def test_a_detached_call_lists_the_attachments_of_its_turn_while_that_is_open(make_sinan, catalog_of):
+    python = """
+@sinan.register_tool(needs_approval=True, detached=True)
+async def review():
+    names = [file.name for file in await sinan.current_run().files()]
+    return sinan.File(repr(names).encode(), name="seen.txt")
+"""
+    stack = make_sinan(catalog_of(python=python, desk={"tools": ["review", "refund"]}), poll=False)
+    stack.model.rule = lambda request: "done"
+    stack.model.script(call("review"), call("refund", order="1"))
+    run = say(stack, [inline()])
+    [detached] = run["detached"]
+
+    stack.submit_decisions(detached, [Decision(stack.get(detached).approvals[0].id, True)])
+    stack.stack.poller.poll()
+
+    assert stack.get(run["run_id"]).status == "requires_action"
+    assert download(stack, stack.get(detached).files[0].file_id).text == "['cat.png']"

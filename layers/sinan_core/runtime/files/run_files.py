@@ -47,10 +47,12 @@ class RunFiles:
 
     def listed(self) -> list[FileInfo]:
         """The session also holds files that are not the conversation's, such as those of a message that waits."""
-        session = self.record.session
-        held = {copy.info.file_id for copy in self.store.files.in_session(session)}
+        copies, origin = self.store.files.in_session(self.record.session), self.request.origin
+        held = {copy.info.file_id for copy in copies}
         earlier = self._earlier_references() if held else []
-        parts = [*earlier, *self._references]
+        # The turn that has detached this call may still be open, and so not in the history.
+        of_origin = [copy.info for copy in copies if origin and copy.is_held_by(origin["run_id"])]
+        parts = [*earlier, *(file.as_part() for file in of_origin if not file.tool), *self._references]
         return list({each["file_id"]: FileInfo.parse(each) for each in parts if each["file_id"] in held}.values())
 
     def read(self, file_id: str) -> File:
