@@ -1,6 +1,5 @@
 """Tools that read files, and tools that return them."""
 
-import re
 
 import pytest
 
@@ -168,9 +167,7 @@ def test_output_guardrails_read_text_of_any_type_and_what_they_stop_goes_at_once
     run = say(stack, "hi")
 
     assert (run["status"], run.get("files")) == ("requires_action", None)
-    for result in results(stack.model.requests[-1]):  # the model knows the ids, and may tell the user
-        file_id = re.search(r"file_[0-9a-f]{32}", result)[0]
-        assert refusal(stack.http.get(f"/v1/files/{file_id}")) == (404, "file_not_found")
+    assert ["the user does not get it" in result for result in results(stack.model.requests[-1])] == [True, True]
     assert objects(stack) == []
 
 

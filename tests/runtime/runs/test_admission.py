@@ -41,7 +41,9 @@ def test_the_wake_up_for_a_queued_message_does_not_hold_back_the_one_that_follow
     assert stack.get(queued["run_id"]).response == "a+b"
 
 
-@pytest.mark.parametrize("door", ["waiting", "background", "job"])
+@pytest.mark.parametrize(
+    "door", ["waiting", *(pytest.param(door, marks=pytest.mark.slow) for door in ("background", "job"))]
+)
 def test_an_interrupting_message_stops_all_before_it_and_a_repeat_stops_nothing(desk, door):
     keep_busy(desk)
     if door == "job":
@@ -81,6 +83,7 @@ def test_a_message_that_is_refused_interrupts_nothing(desk):
     assert desk.wait(run_id).response == "part"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("background", [False, True])
 def test_a_user_at_their_limit_of_runs_can_still_interrupt(make_sinan, catalog_of, background):
     ada = make_sinan(catalog_of(top={"limits": {"concurrent_runs_per_user": 1}}, desk={})).as_user("ada")
@@ -104,6 +107,7 @@ def test_editing_a_message_that_was_in_line_keeps_the_turn_before_it(desk):
     )
 
 
+@pytest.mark.slow
 def test_what_an_open_edit_hides_can_be_neither_replaced_nor_forked(desk):
     desk.model.rule = recite
     first, second = (say(desk, text)["run_id"] for text in "xy")

@@ -19,6 +19,7 @@ _RECALL = re.compile(
 _ASKED = re.compile(r"Which .* should I use for (\S+)\?")
 _NOT_A_REQUEST = re.compile(r"^\W*(what|how|why|when|where|is|was|has|did|does)\b|\b(don.?t|do not|never)\b", re.I)
 _PLAIN_VERBS = keywords("ask call create issue make process run send start submit")
+_FILE_CONTENT = re.compile(r";base64,[A-Za-z0-9+/=]+")
 _CHARS_PER_TOKEN = 4
 _LONGEST_RESULT = 600
 
@@ -27,7 +28,7 @@ def demo(request: ModelRequest) -> Reply:
     """Call the offered tool or handoff that best fits the user's words, then report what came back."""
     reply = _decide(request, Conversation(request))
     written = len(reply.text) + sum(len(each.arguments_json) for each in reply.calls)
-    read = len(request.instructions) + len(json.dumps([request.items, request.tools]))
+    read = len(request.instructions) + len(_FILE_CONTENT.sub("", json.dumps([request.items, request.tools])))
     thought = sum(map(len, reply.reasoning)) // _CHARS_PER_TOKEN
     usage = Usage(read // _CHARS_PER_TOKEN, written // _CHARS_PER_TOKEN + thought + 1, reasoning=thought)
     return replace(reply, usage=usage)

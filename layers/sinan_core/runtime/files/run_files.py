@@ -73,7 +73,7 @@ class RunFiles:
         return texts
 
     async def let_through(self, references: Sequence[Item], passed: bool) -> bool:
-        """Whether the files that a call has returned may be shown. If not they go now, as the model knows their ids.
+        """Whether the files that a call has returned may be shown. If not, they go now.
 
         An attempt that crashed may have removed them without recording its verdict, which then stands.
         """

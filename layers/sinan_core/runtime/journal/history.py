@@ -11,7 +11,9 @@ from sinan_core.items import (
     Item,
     ToolOutput,
     acts_at_provider,
+    is_reference,
     text_of,
+    text_part,
     user_message,
     with_text,
 )
@@ -35,6 +37,7 @@ OUTCOME_NOTICE = (
     "It follows here with its result, and is not a new call. Tell the user what came of it.]"
 )
 STOPPED_NOTE = "[The user stopped this answer. I will not go on with it unless they ask me to.]"
+_FILE_STOPPED = "[The tool has made a file, but the user does not get it, because a guardrail has stopped it.]"
 _WAS_EDITED = "An approver changed the arguments of this call, so it did not get those above."
 _NOT_RUN = json.dumps({"error": "This call was not run, because the turn ended first."})
 
@@ -84,12 +87,13 @@ def items_of(journal: Contents, place: ResponsePlace, response: Response, *, for
 
 def told(result: Result) -> ToolOutput:
     """A result as the model reads it, which must not believe that its own arguments were used if they were not."""
+    output = result.output
+    if result.shown is False and not isinstance(output, str):
+        output = [text_part(_FILE_STOPPED) if is_reference(part) else part for part in output]
     if result.edited is None:
-        return result.output
+        return output
     note = f"An approver changed the arguments of this call to {dumps(result.edited)}. This came of that:"
-    if isinstance(result.output, str):
-        return f"{note}\n{result.output}"
-    return [{"type": "input_text", "text": note}, *result.output]
+    return f"{note}\n{output}" if isinstance(output, str) else [text_part(note), *output]
 
 
 def shown_output(response: Response) -> list[Item]:

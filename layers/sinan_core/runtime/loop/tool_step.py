@@ -66,6 +66,7 @@ class ToolStep:
                 fresh = self._fresh.pop(made.place, None)
                 if result.shown is None:
                     await self._report(made, context, result, fresh)
+                    result = run.journal.get(made.place.result) or result  # with the guardrails' verdict
         except Exception as error:
             scope.cursor.defer(error)
             return ""
