@@ -11,8 +11,8 @@ from playwright.sync_api import expect
 from sinan_core.testing import HttpError, Reply, call, demo
 from tests.support.browser import browser, chromium, page  # noqa: F401
 from tests.support.cloudformation import ROOT
-from tests.support.kit import SHORT_INVOCATIONS, TOOLS, UP, results
-from tests.support.processes import running, sh, user_environment, wait_for_port
+from tests.support.kit import SHORT_INVOCATIONS, TOOLS, UP, results, until
+from tests.support.processes import running, sh, user_environment
 
 pytestmark = pytest.mark.slow
 
@@ -69,7 +69,8 @@ def open_chat(built, make_sinan, catalog_of, page, tmp_path):  # noqa: F811
                 port = probe.getsockname()[1]
             vite = [APP / "node_modules/.bin/vite", *command, "--host=127.0.0.1", f"--port={port}", "--strictPort"]
             environment = user_environment() | {"SINAN_URL": stack.url}
-            wait_for_port(port, cleanup.enter_context(running(vite, tmp_path / "vite", cwd=APP, env=environment)))
+            cleanup.enter_context(running(vite, log := tmp_path / "vite", cwd=APP, env=environment))
+            until(lambda: "Local" in log.read_text(), seconds=60)  # it also opens the port for a moment to try it
             page.goto(f"http://127.0.0.1:{port}/")
             return Window(page, stack)
 

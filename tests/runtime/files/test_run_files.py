@@ -1,6 +1,5 @@
 """Tools that read files, and tools that return them."""
 
-
 import pytest
 
 import sinan_core as sinan

@@ -65,7 +65,7 @@ def test_an_upload_an_inline_file_and_a_returned_file(make_sinan, catalog_of, ki
     calls = turn_with(Faults(stack))
     assert {"bucket put", "bucket copy", "bucket keep", "bucket pieces", "bucket delete"} <= set(calls)
     for at, name in enumerate(calls):
-        if name.startswith("bucket"):  # the other sweeps cover the table, the queue and the model
+        if name.startswith("bucket") or kind == "lost_reply":  # other sweeps cover crashes at the other calls
             turn_with(Faults(stack, kind, at))
 
 

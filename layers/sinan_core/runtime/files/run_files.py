@@ -57,7 +57,7 @@ class RunFiles:
 
     def read(self, file_id: str) -> File:
         """No guardrail has seen the files of the messages that wait in line."""
-        waiting = {*self.store.line.head(self.record.session).queue} - {self.record.run_id}
+        waiting = {*self._head().queue} - {self.record.run_id}
         if not (file := self.store.files.whole(self.record.session, file_id, but=waiting)):
             raise ToolError("This conversation has no file with that id.")
         return file
@@ -109,8 +109,12 @@ class RunFiles:
         except (StorageUnavailable, Refusal) as error:  # what is left goes with the session
             log.error("A run's surplus files could not be removed", extra=log_fields(error))
 
+    def _head(self) -> Head:
+        """A read that fails here fails a tool, whose call is not made again, and not the attempt."""
+        return self.store.rows.patiently(lambda: self.store.line.head(self.record.session))
+
     def _earlier_references(self) -> list[Item]:
-        head = self.cut_head or self.store.line.head(self.record.session)
+        head = self.cut_head or self._head()
         turns = (TurnItems.from_row(self.store.rows, row) for row in self.store.history.between(head, 1, head.turns))
         return references_in(chain((item for turn in turns for item in turn.items), self.lasting))
 
@@ -127,7 +131,7 @@ class RunFiles:
         def add() -> FileInfo:
             file_id = f"file_{digest(call_key, media_type, name, hashlib.sha256(file.data).hexdigest())}"
             info = FileInfo(file_id, media_type, name, len(file.data), tool)
-            self.store.files.add(self.store.line.head(self.record.session), self.record.run_id, info, file.data)
+            self.store.files.add(self._head(), self.record.run_id, info, file.data)
             return info
 
         try:

@@ -194,7 +194,7 @@ class Files:
         return copy if copy and (copy.held_in == "table" or self.bucket) else None
 
     def _listed(self, owner: str, prefix: str) -> Iterator[Copy]:
-        return map(Copy.from_row, self._rows.with_prefix(files_pk(owner), prefix))
+        return map(Copy.from_row, self._rows.patiently(lambda: list(self._rows.with_prefix(files_pk(owner), prefix))))
 
     def _tomorrow(self) -> int:
         tomorrow = int(self._rows.clock.now()) + PROVISIONAL_SECONDS
