@@ -60,6 +60,12 @@ def parts_of(item: Mapping[str, Any]) -> list[Item]:
     return parts if isinstance(parts, list) and item.get("type", "message") in _WITH_PARTS else []
 
 
+def parts_in(items: Iterable[Mapping[str, Any]]) -> list[tuple[int, Item]]:
+    """All parts, each with its item's position. Most of a long history has none, and is passed over quickly."""
+    lists = [(at, item) for at, item in enumerate(items) if type(item.get("content") or item.get("output")) is list]
+    return [(at, part) for at, item in lists if item.get("role") != "assistant" for part in parts_of(item)]
+
+
 def with_parts(item: Item, parts: str | list[Item]) -> Item:
     """Parts that are all text become plain text, which every host takes."""
     is_text = not isinstance(parts, str) and all("text" in part for part in parts)
@@ -79,7 +85,7 @@ def as_refused(item: Item, is_meant: Callable[[Item], bool]) -> Item:
 
 
 def references_in(items: Iterable[Mapping[str, Any]]) -> list[Item]:
-    return [part for item in items for part in parts_of(item) if is_reference(part)]
+    return [part for _, part in parts_in(items) if is_reference(part)]
 
 
 def file_label(reference: Mapping[str, Any], remark: str = "") -> str:

@@ -6,7 +6,7 @@ import asyncio
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from sinan_core.items import Item, file_label, is_reference, parts_of, text_part, with_parts
+from sinan_core.items import Item, file_label, is_reference, parts_in, parts_of, text_part, with_parts
 from sinan_core.runtime.files import kinds
 from sinan_core.sdk.dialects.inline_files import InlineFile
 from sinan_core.stores.head import SessionKey
@@ -52,7 +52,7 @@ class ModelFiles:
         self._loaded: dict[str, str | None] = {}
 
     async def put_in(self, items: list[Item], room: Room) -> tuple[list[Item], Sent]:
-        places = [at for at, item in enumerate(items) if any(map(is_reference, parts_of(item)))]
+        places = sorted({at for at, part in parts_in(items) if is_reference(part)})
         if not places:
             return items, Sent()
         items, this_turn = [*items], max((at for at, item in enumerate(items) if item.get("role") == "user"), default=0)

@@ -15,7 +15,7 @@ from typing import Any
 
 from openai import AsyncOpenAI
 
-from sinan_core.items import Item, parts_of, with_parts
+from sinan_core.items import Item, parts_in, parts_of, with_parts
 
 _CHUNK_BYTES = 256 * 1024
 
@@ -41,7 +41,7 @@ class InlineFile(str):
 
 
 def inline_files_in(items: Sequence[Item]) -> list[InlineFile]:
-    values = (value for item in items for part in parts_of(item) for value in part.values())
+    values = (value for _, part in parts_in(items) for value in part.values())
     return [value for value in values if isinstance(value, InlineFile)]
 
 
