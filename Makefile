@@ -65,7 +65,8 @@ $(BIN)/uv:
 	$(BIN)/uv pip install --quiet --python .tools/sam --require-hashes -r requirements/sam.txt
 	@touch $@
 
-# The stock npm clients that the slow tests drive.
+# The stock npm clients that the slow tests drive. A lock file holds no address: after an update, remove the
+# `funding` entries that npm adds.
 $(CLIENTS)/node_modules/ready: $(CLIENTS)/package.json $(CLIENTS)/package-lock.json
 	cd $(CLIENTS) && npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
 	@touch $@
