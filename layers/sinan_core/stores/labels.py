@@ -50,9 +50,10 @@ class Label:
         label = replace(self, session_id=session_id, agent=agent or self.agent, expires=expires, status=None)
         return replace(label, title=None, title_is=None) if self.title_is == "provisional" else label
 
-    def has_in_title(self, words: str) -> bool:
+    def has_in_title(self, words: list[str]) -> bool:
+        """`words` come from `search_words`."""
         title = _folded(self.title or "")
-        return all(word in title for word in _folded(words).split())
+        return all(word in title for word in words)
 
     def as_session(self, updated_at: float) -> Session:
         return Session(self.session_id, self.agent, updated_at, self.title, self.metadata, self.status)
@@ -61,6 +62,10 @@ class Label:
 def time_in(order_key: str) -> float:
     """When a session was last used, from its place in the list."""
     return int(order_key[:13]) / 1000
+
+
+def search_words(text: str) -> list[str]:
+    return _folded(text).split()
 
 
 def _title_of(message: Message) -> str | None:

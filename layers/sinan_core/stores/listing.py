@@ -9,7 +9,7 @@ from typing import Any
 from sinan_core.errors import Refusal
 from sinan_core.plain_json import dumps
 from sinan_core.stores.head import SessionKey, listing_of
-from sinan_core.stores.labels import Label, time_in
+from sinan_core.stores.labels import Label, search_words, time_in
 from sinan_core.stores.rows import LAST, Rows
 from sinan_core.stores.tables.table import LISTING
 from sinan_core.types.sessions import Session
@@ -30,12 +30,13 @@ class Listing:
         """Sessions that have these words in their title, most recently used first, and the cursor of the next page."""
         most = max(_SEARCHED_AT_ONCE, limit) if words else limit
         rows = self._rows.table.listing(LISTING, listing_of(owner, archived=archived), cursor or LAST, most + 1)
+        sought = search_words(words)
         found: list[Session] = []
         for looked_at, row in enumerate(rows):
             if looked_at == most or len(found) == limit:
                 return found, cursor
             label, cursor = Label.from_field(row["label"]), row["isk"]
-            if not self._rows.clock.has_passed(label.expires) and (not words or label.has_in_title(words)):
+            if not self._rows.clock.has_passed(label.expires) and (not sought or label.has_in_title(sought)):
                 found.append(label.as_session(time_in(row["isk"])))
         return found, None
 
