@@ -31,6 +31,10 @@ def new_run_id() -> str:
     return f"run_{secrets.token_hex(16)}"
 
 
+def new_session_id() -> str:
+    return f"session_{secrets.token_hex(16)}"
+
+
 class Origin(TypedDict):
     """Where a detached call was made."""
 

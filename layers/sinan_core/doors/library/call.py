@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import inspect
-import secrets
 import weakref
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing, asynccontextmanager
@@ -23,7 +22,7 @@ from sinan_core.doors.library.sessions import AgentSession, StoredSession
 from sinan_core.errors import Refusal, SessionBusy
 from sinan_core.hosting.tracing import export_traces
 from sinan_core.runtime.providers import Providers
-from sinan_core.runtime.request import Attempt, LiveObjects, RunRequest
+from sinan_core.runtime.request import Attempt, LiveObjects, RunRequest, new_session_id
 from sinan_core.runtime.runs import admission, control
 from sinan_core.runtime.runs.finalize import Outcome
 from sinan_core.runtime.runs.handles import POLL_SECONDS, LiveRun, RunHandle
@@ -56,7 +55,7 @@ def library_parts(catalog: Catalog | None) -> tuple[Resolver, Providers]:
 def _stored(session: Session | None) -> StoredSession:
     """Another kind of session keeps its own history, and gets a companion in memory for its lease and runs."""
     if session is None:
-        return AgentSession(f"session_{secrets.token_hex(16)}")
+        return AgentSession(new_session_id())
     if isinstance(session, StoredSession) and not _has_own_methods(session):
         return session
     if id(session) not in _companions:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import dataclasses
-import secrets
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,7 +12,7 @@ from sinan_core.doors.library.call import Call, OnEvent, relay
 from sinan_core.doors.library.runner import BaseAgentRunner
 from sinan_core.doors.library.sessions import AgentSession
 from sinan_core.plain_json import as_text
-from sinan_core.runtime.request import LiveObjects
+from sinan_core.runtime.request import LiveObjects, new_session_id
 from sinan_core.types.runs import Run
 from sinan_core.types.usage import Tokens
 
@@ -50,7 +49,7 @@ class AgentOrchestrator(BaseAgentRunner):
         """The last stage's output as `result` (by agent, if it was parallel), or the first run that did not succeed."""
         if not self.stages:
             raise ValueError(_NO_STAGES)
-        session_id = session_id or f"session_{secrets.token_hex(16)}"
+        session_id = session_id or new_session_id()
         live, message = LiveObjects(self.create_context(context_data)), user_query
         tokens = Tokens()
 

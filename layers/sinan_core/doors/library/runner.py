@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import secrets
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from typing import Any
 
@@ -24,7 +23,7 @@ from sinan_core.doors.library.replies import Replies
 from sinan_core.doors.library.sessions import AgentSession
 from sinan_core.errors import ApprovalRequired, RunError, RunErrorKind, RunWaits
 from sinan_core.runtime.loop.model_choice import declared_settings
-from sinan_core.runtime.request import LiveObjects, PromptBuilder
+from sinan_core.runtime.request import LiveObjects, PromptBuilder, new_session_id
 from sinan_core.types.events import EventData
 from sinan_core.types.runs import PAUSED
 from sinan_core.types.usage import Usage
@@ -48,7 +47,7 @@ class BaseAgentRunner:
     def setup_session(
         self, session_id: str | None = None, initial_history: Sequence[Any] | None = None
     ) -> AgentSession:
-        return AgentSession(session_id or f"session_{secrets.token_hex(16)}", initial_history)
+        return AgentSession(session_id or new_session_id(), initial_history)
 
     async def execute(
         self,

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import secrets
-
 from sinan_core.errors import NotFound
 from sinan_core.items import Item
 from sinan_core.runtime.journal.history import turn_items
 from sinan_core.runtime.journal.lasting import harmless_tools, lasting_items
+from sinan_core.runtime.request import new_session_id
 from sinan_core.runtime.runs.cuts import as_transcript_shows, cut_between, without_turns_from
 from sinan_core.runtime.runs.reading import journal_of
 from sinan_core.stores.head import Head, SessionKey
@@ -28,7 +27,7 @@ async def fork(store: Store, key: SessionKey, before: str | None = None) -> Sess
         raise NotFound("turn")
     cut = await store.call(cut_between, store, head, shorter)
     lasting = [*cut.lasting, *await _lasting_of_open_runs(store, head)]
-    new = SessionKey(key.owner, f"session_{secrets.token_hex(16)}")
+    new = SessionKey(key.owner, new_session_id())
     session = await store.call(store.copying.copy, cut.head, cut.agent, new, lasting)
     if (await store.call(store.line.head, key)).floor != head.floor:  # it was deleted meanwhile, so turns are missing
         await store.call(store.sessions.delete, new)
