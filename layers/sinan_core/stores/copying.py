@@ -38,10 +38,8 @@ class Copying:
         """Copy this head's turns. `agent` had the conversation after them, and the model also gets `more`."""
         rows, hold = self._rows, Hold(self._rows, to, self._lease_seconds)
         now, expires = rows.clock.now_ms(), rows.expiry()
-        label, after_all = (
-            source.label_at(now).for_fork(to.session_id, agent or source.entry, expires),
-            source.turns + 1,
-        )
+        label = source.label_at(now).for_fork(to.session_id, agent or source.entry, expires)
+        after_all = source.turns + 1
         opened: HeadFields = {
             **hold.fields,
             **to.first_in_list(now),

@@ -24,10 +24,8 @@ _EVENT_ID = re.compile(r"([0-9]{1,7})\.([0-9]{1,7})\.([0-9]{1,9})")
 async def create_run(exchange: Exchange) -> Any:
     """Run one turn. A run that was admitted answers 200 whatever its outcome, or 202 if it is still going."""
     body = await exchange.body(RunBody)
-    runtime, request = (
-        exchange.runtime,
-        body.request(exchange.request.path_params["agent"], exchange.identity, exchange.run_id),
-    )
+    runtime = exchange.runtime
+    request = body.request(exchange.request.path_params["agent"], exchange.identity, exchange.run_id)
     if body.background:
         record = await admission.accept(runtime, request, exchange.deadline, body.on_busy or "queue")
         await runtime.wake_for(record)

@@ -67,13 +67,13 @@ def turn_items(
 
 def stopped_items(message: Message, journal: Contents, live_text: str) -> tuple[list[Item], str | None]:
     """A stopped turn's items, with the message and all text that was shown, and the last piece of that text."""
-    items, shown = user_message(message), [live_text]
+    items, shown = user_message(message), list[str]()
     for place, response in journal.responses():
         texts = [text_of(item) for item in response.output if item["type"] == "message"]
-        shown[-1:-1] = texts
+        shown += texts
         has_mark = _has_left_a_mark(journal, place, response)
         items += items_of(journal, place, response, for_caller=True) if has_mark else _said(texts)
-    return [*items, *_said([live_text, STOPPED_NOTE])], next(filter(None, reversed(shown)), None)
+    return [*items, *_said([live_text, STOPPED_NOTE])], next(filter(None, reversed([*shown, live_text])), None)
 
 
 def items_of(journal: Contents, place: ResponsePlace, response: Response, *, for_caller: bool) -> list[Item]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Sequence
 from typing import Any, cast
 
@@ -22,6 +23,7 @@ MAX_CLIENT_TOOLS = 128
 MAX_CLIENT_TOOL_CHARS = 200_000
 """All of a request's together, as JSON."""
 _LONGEST_NAME = 64
+_NAME = re.compile(rf"[A-Za-z0-9_-]{{1,{_LONGEST_NAME}}}")
 
 
 def check_client_tools(tools: Sequence[ClientTool], resolver: Resolver, entry: ResolvedAgent) -> None:
@@ -60,7 +62,7 @@ class _ClientsTool(ResolvedTool):
 
 def _fault_of(tool: ClientTool, taken: Collection[str], seen: Collection[str]) -> str:
     name, schema = tool["name"], _parameters_of(tool)
-    if not (name.isascii() and name.replace("-", "a").replace("_", "a").isalnum() and len(name) <= _LONGEST_NAME):
+    if not _NAME.fullmatch(name):
         return f"a name has 1 to {_LONGEST_NAME} letters, digits, underscores and hyphens"
     if name in taken:
         return f"the name {name} is taken by one of the server's own tools"

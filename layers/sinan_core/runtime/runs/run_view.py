@@ -92,16 +92,17 @@ def with_waits(run: Run, waits: Mapping[Key[Any], Wait], journal: Contents) -> R
 def turn_of(record: RunRecord, run: Run, request: RunRequest | None, message: Message | None) -> Turn:
     """The run as its session's transcript shows it. `message` is the request's, if it may be kept or shown."""
     origin = request.origin if request else None
+    users_message = None if origin else message
     return Turn(
         run_id=record.run_id,
         created_at=record.created / 1000,
         user=record.identity.name,
         agent=run.agent,
         status=run.status,
-        message=None if origin else message,
+        message=users_message,
         response=run.response,
         error_kind=run.error_kind and str(run.error_kind),
-        files=[*_attached_to(None if origin else message), *run.files],
+        files=[*_attached_to(users_message), *run.files],
         citations=run.citations,
         feedback=Feedback.parse(record.feedback) if record.feedback else None,
         message_id=request.message_id if request else None,
