@@ -1,13 +1,13 @@
 """examples/react-chat, built and served by Vite, in Chromium, in front of a real stack."""
 
 import re
-import socket
 import threading
 from contextlib import ExitStack
 
 import pytest
 from playwright.sync_api import expect
 
+from benchmarks.processes import free_port
 from sinan_core.testing import HttpError, Reply, call, demo
 from tests.support.browser import browser, chromium, page  # noqa: F401
 from tests.support.cloudformation import ROOT
@@ -17,6 +17,8 @@ from tests.support.processes import running, sh, user_environment
 pytestmark = pytest.mark.slow
 
 APP = ROOT / "examples" / "react-chat"
+BESIDE_OTHER_TESTS = "--bypass-lock"
+"""Vite allows one build and one server per project. Tests that run at once have their own folders and ports."""
 SUPPORT = {
     "tools": ["lookup", "charge", "refund", "rate", "ask_user"],
     "guardrails": ["polite"],
@@ -28,7 +30,7 @@ SUPPORT = {
 def built(tmp_path_factory):
     assert (APP / "node_modules").is_dir(), "These tests need the example's packages. `make test-slow` installs them."
     folder = tmp_path_factory.mktemp("dist")
-    sh("npm", "run", "build", "--", "--outDir", folder, cwd=APP)
+    sh("npm", "run", "build", "--", "--outDir", folder, BESIDE_OTHER_TESTS, cwd=APP)
     return folder
 
 
@@ -65,9 +67,9 @@ def open_chat(built, make_sinan, catalog_of, page, tmp_path):  # noqa: F811
         def open_it(catalog=None, command=("preview", "--outDir", built), **options):
             tools = TOOLS + "  rate: {needs_approval: true, approvers: ['key:boss']}\n"
             stack = make_sinan(catalog or catalog_of(support=SUPPORT, tools=tools), **options)
-            with socket.create_server(("127.0.0.1", 0)) as probe:
-                port = probe.getsockname()[1]
+            port = free_port()
             vite = [APP / "node_modules/.bin/vite", *command, "--host=127.0.0.1", f"--port={port}", "--strictPort"]
+            vite.append(BESIDE_OTHER_TESTS)
             environment = user_environment() | {"SINAN_URL": stack.url}
             cleanup.enter_context(running(vite, log := tmp_path / "vite", cwd=APP, env=environment))
             until(lambda: "Local" in log.read_text(), seconds=60)  # it also opens the port for a moment to try it
